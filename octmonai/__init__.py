@@ -1,0 +1,34 @@
+"""More from cheap OCT hardware: reconstruction and low-bit restoration."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from octmonai.errors import InputError
+    from octmonai.inference.restoration import restore
+    from octmonai.recordings import open_recording
+    from octmonai.scanner import Scanner
+    from octmonai.signal.quantisation import truncate
+    from octmonai.signal.reconstruction import reconstruct
+
+__version__ = "0.1.0"
+__all__ = ["InputError", "Scanner", "open_recording", "reconstruct", "restore", "truncate"]
+
+# Imported on first use, so that `--help` loads no Numba and `reconstruct` no torch.
+_HOMES = {
+    "InputError": "errors",
+    "Scanner": "scanner",
+    "open_recording": "recordings",
+    "reconstruct": "signal.reconstruction",
+    "restore": "inference.restoration",
+    "truncate": "signal.quantisation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"octmonai.{_HOMES[name]}"), name)
+    if find_spec(f"octmonai.{name}"):  # the bundles' expressions name subpackages
+        return import_module(f"octmonai.{name}")
+    raise AttributeError(f"module 'octmonai' has no attribute {name!r}")

@@ -1,0 +1,103 @@
+"""MONAI takes any override, of any type. These checks do not."""
+
+import inspect
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import yaml
+from monai.bundle import ComponentLocator, ConfigComponent
+from monai.bundle.utils import DEFAULT_MLFLOW_SETTINGS
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from octmonai.errors import InputError, suggestion
+from octmonai.scanner.profile import describe
+
+_SECTIONS = ("train", "validate")
+_MONAI_IDS = {"_meta_", "finalize", "imports", *DEFAULT_MLFLOW_SETTINGS["configs"]}  # type: ignore[misc]
+
+
+def _path(value: Any) -> Path:
+    if not isinstance(value, str | Path):
+        raise ValueError("""it should be a path (quote a name like '"2024_01"' twice)""")
+    if isinstance(value, str) and re.search("#|::|^%", value):
+        raise ValueError("MONAI rewrites # and a leading % in paths (the octmonai command does not)")
+    return Path(value)
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+Location = Annotated[Path, BeforeValidator(_path)]
+Locations = Annotated[list[Location], BeforeValidator(_several)]
+
+
+class _Overrides(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    dataset_dir: Locations | None = None
+    output_dir: Location | None = None
+    scanner: Location | None = None
+    background: Locations | None = None
+    model: Locations | None = None
+    bits: Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)] | None = None
+    max_minutes: float | None = Field(None, gt=0)
+    epochs: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(None, ge=1)
+    learning_rate: float | None = Field(None, gt=0)
+    l1_weight: float | None = Field(None, ge=0)
+    seed: int | None = Field(None, ge=0, lt=2**32)
+    texture: bool | None = None
+    uncertainty: bool | None = None
+
+
+def check_values(config: dict[str, Any]) -> None:
+    plain = {k: v for k, v in config.items() if not (isinstance(v, str) and v.startswith(("$", "@")))}
+    try:
+        _Overrides(**plain)
+    except ValidationError as error:
+        raise InputError(f"--{describe(error, _Overrides)}") from None
+    for key in ("dataset_dir", "output_dir"):
+        if key in config and config[key] is None:
+            raise InputError(f"{key} is not set. Add --{key} PATH.")
+
+
+def check_ids(config: dict[str, Any], shipped: Path) -> None:
+    """Refuse an id that nothing refers to and no shipped config has, and unknown arguments."""
+    known = _MONAI_IDS | set(re.findall(r"@(\w+(?:::\w+)?)", str(config).replace("#", "::")))
+    entry = "train" in config, "evaluator" in config and "dataset" in config
+    for path in shipped.glob("configs/**/*.yaml"):
+        other = yaml.safe_load(path.read_bytes())
+        if set(other) <= set(config) or (path.parent.name == "methods" and entry[0]):
+            known |= set(_ids(other))
+    known |= {name.split("::")[0] for name in known}
+    for name in _ids(config):
+        if name not in known:
+            raise InputError(f"the bundle has no setting {name!r}. {suggestion(name, known)}")
+    _check_arguments(config, "", ComponentLocator())
+
+
+def _ids(config: dict[str, Any]) -> Iterator[str]:
+    for key, value in config.items():
+        yield key.replace("#", "::").removeprefix("+")
+        if key in _SECTIONS and isinstance(value, dict):
+            yield from (f"{key}::{inner}" for inner in value)
+
+
+def _check_arguments(node: Any, name: str, locator: ComponentLocator) -> None:
+    if isinstance(node, dict) and isinstance(target := node.get("_target_"), str):
+        from pydoc import locate
+
+        module = ConfigComponent(node, locator=locator).resolve_module_name()
+        if not callable(component := locate(module)):
+            raise InputError(f"{name}_target_ is {target!r}, which does not exist. Correct it.")
+        parameters = inspect.signature(component).parameters
+        open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        for key in node.keys() - ConfigComponent.non_arg_keys - parameters.keys():
+            if not open_ended:
+                raise InputError(f"the bundle has no setting '{name}{key}'. {suggestion(key, parameters)}")
+    if isinstance(node, dict | list):
+        for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+            _check_arguments(child, f"{name}{key}::", locator)

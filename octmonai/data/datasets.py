@@ -1,0 +1,41 @@
+"""Recordings as the `data` of a MONAI data set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from monai.utils import ensure_tuple
+
+from octmonai.recordings import Recording
+
+
+class BScans(Sequence[dict[str, Any]]):
+    """One item for each B-scan in `indices` and each bit depth in `bits`, read when asked for.
+
+    Every key holds the recorded codes, axes (1, aline, sample). `"bits"` tells `Quantized` what
+    to keep, and `"bscan"` is the place in the recording.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        indices: Sequence[int] | None = None,
+        bits: int | Sequence[int] | None = None,
+        keys: str | Sequence[str] = ("image", "label"),
+    ) -> None:
+        self.recording, self.keys = recording, ensure_tuple(keys)
+        self.indices = range(len(recording)) if indices is None else indices
+        self.bits = ensure_tuple(recording.scanner.bits if bits is None else bits)
+
+    def __len__(self) -> int:
+        return len(self.indices) * len(self.bits)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        position, depth = divmod(range(len(self))[index], len(self.bits))
+        bscan = self.indices[position]
+        codes = self.recording[bscan][None]
+        item = {"bscan": bscan, "bits": self.bits[depth]}
+        for key in self.keys:
+            item |= {key: codes, f"{key}_bits": self.recording.scanner.bits}
+        return item

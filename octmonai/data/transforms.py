@@ -1,0 +1,151 @@
+"""Quantise, reconstruct, display and resize, for any MONAI `Compose`.
+
+Fringes have axes (channel or bscan, aline, sample) and images (channel or bscan, depth, aline);
+the first axis may be missing. Arrays stay arrays and tensors stay tensors. `scanner` is a
+`Scanner` or the path of a profile.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import torch
+from monai.config import KeysCollection, NdarrayOrTensor
+from monai.transforms import MapTransform, Transform
+from monai.utils import convert_to_dst_type, convert_to_numpy
+
+from octmonai.scanner import Scanner
+from octmonai.signal.display import PAPER_SIZE, resize, to_picture
+from octmonai.signal.quantisation import check_range, decode, truncate
+from octmonai.signal.reconstruction import reconstruct
+
+Profile = Scanner | str | PathLike[str]
+Item = Mapping[Hashable, Any]
+
+
+def as_scanner(scanner: Profile) -> Scanner:
+    return scanner if isinstance(scanner, Scanner) else Scanner.load(scanner)
+
+
+def on_array(function: Callable[[np.ndarray], np.ndarray], data: Any) -> NdarrayOrTensor:
+    """Apply an array function, and give a tensor back for a tensor."""
+    result = function(convert_to_numpy(data))
+    if not isinstance(data, torch.Tensor):
+        return result
+    dtype = torch.float32 if result.dtype.kind == "f" else torch.int32  # uint16 lacks most ops
+    return convert_to_dst_type(result.astype(np.float32), data, dtype)[0]
+
+
+def recorded_by(scanner: Scanner, item: Item, key: Hashable) -> Scanner:
+    """The scanner as `Quantized` left it for `item[key]`: its codes are already decoded."""
+    if f"{key}_bits" not in item:
+        return scanner
+    return _decoded(scanner, int(item[f"{key}_bits"]))
+
+
+def _decoded(scanner: Scanner, bits: int) -> Scanner:
+    return scanner.at_bits(bits).model_copy(update={"shift": 0, "signed": False})
+
+
+class Quantize(Transform):
+    """Keep the top `bits` bits of each code (the first paper's equation 1)."""
+
+    def __init__(self, scanner: Profile, bits: int) -> None:
+        self.scanner, self.bits = as_scanner(scanner), bits
+
+    def __call__(self, data: NdarrayOrTensor) -> NdarrayOrTensor:
+        return on_array(self._truncate, data)
+
+    def _truncate(self, values: np.ndarray) -> np.ndarray:
+        codes = decode(values, self.scanner)
+        check_range(codes, self.scanner)
+        return truncate(codes, self.scanner.bits, self.bits)
+
+
+class Reconstruct(Transform):
+    """Codes to dBFS images. After `Quantize`, give the same `bits`."""
+
+    def __init__(self, scanner: Profile, bits: int | None = None) -> None:
+        self.scanner = as_scanner(scanner) if bits is None else _decoded(as_scanner(scanner), bits)
+
+    def __call__(self, data: NdarrayOrTensor) -> NdarrayOrTensor:
+        return on_array(lambda codes: reconstruct(codes, self.scanner), data)
+
+
+class Quantized(MapTransform):
+    """`Quantize` for dictionaries. It leaves the new bit depth under `{key}_bits`.
+
+    Without `bits`, it takes the item's own `"bits"`, and failing that keeps every bit.
+    """
+
+    def __init__(
+        self,
+        keys: KeysCollection,
+        scanner: Profile,
+        bits: int | None = None,
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.scanner, self.bits = as_scanner(scanner), bits
+
+    def __call__(self, data: Item) -> Item:
+        item = dict(data)
+        for key in self.key_iterator(item):
+            scanner = recorded_by(self.scanner, item, key)
+            bits = item.get("bits", scanner.bits) if self.bits is None else self.bits
+            item[key], item[f"{key}_bits"] = Quantize(scanner, bits)(item[key]), bits
+        return item
+
+
+class ScannerMapTransform(MapTransform):
+    """Applies `convert(array, scanner)` to each key."""
+
+    convert: Callable[[np.ndarray, Scanner], np.ndarray]
+
+    def __init__(
+        self, keys: KeysCollection, scanner: Profile, allow_missing_keys: bool = False
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.scanner = as_scanner(scanner)
+
+    def __call__(self, data: Item) -> Item:
+        item = dict(data)
+        for key in self.key_iterator(item):
+            scanner = recorded_by(self.scanner, item, key)
+            item[key] = on_array(lambda array, s=scanner: self.convert(array, s), item[key])  # type: ignore[misc]
+        return item
+
+
+class Reconstructd(ScannerMapTransform):
+    """Codes to dBFS images, each at the bit depth that `Quantized` left it with."""
+
+    convert = staticmethod(reconstruct)
+
+
+class Displayd(ScannerMapTransform):
+    """dBFS images to pictures: the scanner's `depth_range`, with `display_db` from 0 to 1."""
+
+    convert = staticmethod(to_picture)
+
+
+class ResizePictured(MapTransform):
+    """Resize with Pillow's bilinear filter, the one that scores are taken with.
+
+    MONAI's `Resized` smooths differently, so a network trained on it would score lower.
+    """
+
+    def __init__(
+        self,
+        keys: KeysCollection,
+        spatial_size: Sequence[int] = PAPER_SIZE,
+        allow_missing_keys: bool = False,
+    ) -> None:
+        super().__init__(keys, allow_missing_keys)
+        self.size = tuple(spatial_size)
+
+    def __call__(self, data: Item) -> Item:
+        item = dict(data)
+        for key in self.key_iterator(item):
+            item[key] = on_array(lambda picture: resize(picture, self.size), item[key])
+        return item

@@ -1,0 +1,71 @@
+"""What users are told: errors that they can put right, and notes on what was assumed."""
+
+import difflib
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import TracebackType
+
+note = logging.getLogger("octmonai").warning
+
+
+class InputError(ValueError):
+    """A problem that the user can fix. The message names the file, the cause and the remedy."""
+
+
+@contextmanager
+def concerning(source: object) -> Iterator[None]:
+    """Name `source` in errors from code that sees only arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+
+
+@contextmanager
+def reading(source: object, remedy: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an `InputError`."""
+    try:
+        yield
+    except (InputError, FileNotFoundError, PermissionError, IsADirectoryError):
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        raise InputError(f"{source} cannot be read: {cause}. {remedy}") from None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """
+    >>> suggestion("bit_dept", ["samples", "bit_depth"])
+    'Did you mean bit_depth?'
+    """
+    known = sorted(known)
+    close = difflib.get_close_matches(word, known, n=1)
+    return f"Did you mean {close[0]}?" if close else f"Choose from {', '.join(known)}."
+
+
+def explain(error: BaseException | None) -> str | None:
+    """One line for an error that is no bug of ours, however deeply MONAI has wrapped it."""
+    while error is not None:
+        if isinstance(error, InputError):
+            return str(error)
+        if isinstance(error, OSError) and error.strerror:
+            where = f"{error.filename}: " if error.filename else ""
+            return f"{where}{error.strerror}. Check the path, its permissions and the free space."
+        error = error.__cause__
+    return None
+
+
+def print_errors_as_one_line() -> None:
+    """For a program's entry point: end on a user's mistake with a line, not a traceback."""
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if isinstance(error, KeyboardInterrupt):
+            print("interrupted", file=sys.stderr)
+        elif message := explain(error):
+            print(f"error: {message}", file=sys.stderr)
+        else:
+            sys.__excepthook__(kind, error, trace)
+
+    sys.excepthook = hook

@@ -1,0 +1,1 @@
+"""Stored models, and restoring with them."""

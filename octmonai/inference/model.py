@@ -1,0 +1,81 @@
+"""A model on disk: `models/model.json` and `models/model.safetensors` in a bundle folder.
+
+Both are read as data. The folder's configs, which can hold code, are never run here.
+"""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from safetensors.torch import load_file, save_file
+
+import octmonai
+from octmonai.errors import InputError, concerning, reading
+from octmonai.io.atomic import staging
+from octmonai.networks import build_network
+from octmonai.networks.hardware import default_device
+from octmonai.scanner import Scanner
+from octmonai.scanner.profile import MAX_PROFILE_BYTES, describe
+
+CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
+
+
+class ModelCard(BaseModel):
+    """What a model is, and what it was trained on."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    version: Literal[1] = 1
+    octmonai_version: str = octmonai.__version__
+    method: str
+    network: str
+    arguments: dict[str, Any]
+    # Set for a network that maps pictures of this size; else it works at the input's own size.
+    picture_size: tuple[int, int] | None = None
+    bits: list[int] = Field(min_length=1)
+    scanner: Scanner | None = None
+    data: dict[str, Any]
+    validation: dict[str, float] = {}
+
+
+@dataclass(frozen=True)
+class Model:
+    card: ModelCard
+    network: torch.nn.Module
+    folder: Path
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+
+def load_model(folder: str | PathLike[str], device: torch.device | str | None = None) -> Model:
+    """Read the model in a bundle folder, ready to predict."""
+    folder = Path(folder)
+    card = read_card(folder)
+    with reading(folder / WEIGHTS, "Copy the whole model folder again."):
+        # Built without memory, so that a damaged card cannot ask for more than the weights hold.
+        with torch.device("meta"), concerning(folder / CARD):
+            network = build_network(card.network, card.arguments)
+        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
+    return Model(card, network.to(device or default_device()).eval().requires_grad_(False), folder)
+
+
+def read_card(folder: Path) -> ModelCard:
+    if not (folder / CARD).is_file() or (folder / CARD).stat().st_size > MAX_PROFILE_BYTES:
+        raise InputError(f"{folder} holds no {CARD}. Name the output folder of a training run.")
+    with concerning(folder / CARD):
+        try:
+            return ModelCard.model_validate_json((folder / CARD).read_bytes())
+        except ValidationError as error:
+            raise InputError(describe(error, ModelCard)) from None
+
+
+def save_model(folder: Path, card: ModelCard, weights: dict[str, torch.Tensor]) -> None:
+    with staging(folder / CARD.parent) as stage:
+        tensors = {name: value.contiguous() for name, value in weights.items()}
+        save_file(tensors, stage / WEIGHTS.name)
+        (stage / CARD.name).write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n")

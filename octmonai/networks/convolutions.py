@@ -1,0 +1,34 @@
+"""The 4 x 4, stride 2 convolutions of pix2pix, quick on a CPU even where the picture is tiny.
+
+The inner layers hold most of the weights and almost no pixels. There oneDNN spends its time
+reordering weights, and a matrix product over the same weights, which needs no reordering, wins.
+"""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+_FEW_PIXELS = 256
+
+
+class Halving(nn.Conv2d):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 4, 2, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, columns = x.shape[2] // 2, x.shape[3] // 2
+        if not (self.training and x.is_cpu and rows * columns <= _FEW_PIXELS):
+            return super().forward(x)
+        patches = functional.unfold(x.float(), 4, 1, 1, 2).mT
+        return functional.linear(patches, self.weight.flatten(1)).mT.unflatten(2, (rows, columns))
+
+
+class Doubling(nn.ConvTranspose2d):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 4, 2, 1, bias=False)
+
+    def forward(self, x: Tensor, output_size: list[int] | None = None) -> Tensor:
+        rows, columns = x.shape[2:]
+        if not (self.training and x.is_cpu and rows * columns <= _FEW_PIXELS):
+            return super().forward(x, output_size)
+        patches = x.flatten(2).mT.contiguous() @ self.weight.flatten(1)
+        return functional.fold(patches.mT.float(), (2 * rows, 2 * columns), 4, 1, 1, 2)

@@ -1,0 +1,79 @@
+"""The generator and discriminator of Isola et al., "Image-to-Image Translation" (2017)."""
+
+import torch
+from torch import Tensor, nn
+
+from octmonai.networks.convolutions import Doubling, Halving
+
+
+def _norm(channels: int) -> nn.Module:
+    # Batch norm at the paper's batch size of 1: each image is normalised by itself, at inference
+    # too, so that a result does not depend on the other images in its batch.
+    return nn.GroupNorm(channels, channels)
+
+
+def _initialise(module: nn.Module) -> None:
+    if isinstance(module, nn.Conv2d | nn.ConvTranspose2d):
+        nn.init.normal_(module.weight, 0, 0.02)
+    elif isinstance(module, nn.GroupNorm):
+        nn.init.normal_(module.weight, 1, 0.02)
+    else:
+        return
+    if module.bias is not None:
+        nn.init.zeros_(module.bias)
+
+
+class UNetGenerator(nn.Module):
+    """Maps pictures in 0..1, with sides that are multiples of `2**levels`, to pictures in 0..1."""
+
+    def __init__(self, width: int = 64, levels: int = 8, dropout: float = 0.5) -> None:
+        super().__init__()
+        widths = [width * min(2**level, 8) for level in range(levels)]
+        self.down = nn.ModuleList([nn.Conv2d(1, width, 4, 2, 1)])
+        self.up = nn.ModuleList()
+        for level in range(1, levels):
+            outer, inner, innermost = widths[level - 1], widths[level], level == levels - 1
+            self.down.append(
+                nn.Sequential(
+                    nn.LeakyReLU(0.2),
+                    Halving(outer, inner),
+                    nn.Identity() if innermost else _norm(inner),
+                )
+            )
+            self.up.append(
+                nn.Sequential(
+                    nn.ReLU(),
+                    Doubling(inner if innermost else 2 * inner, outer),
+                    _norm(outer),
+                    nn.Dropout(dropout) if level >= 4 and not innermost else nn.Identity(),
+                )
+            )
+        self.last = nn.Sequential(nn.ReLU(), nn.ConvTranspose2d(2 * width, 1, 4, 2, 1))
+        self.apply(_initialise)
+
+    def forward(self, picture: Tensor) -> Tensor:
+        skips = [2 * picture - 1]
+        for down in self.down:
+            skips.append(down(skips[-1]))
+        features = skips.pop()
+        for up in reversed(self.up):
+            features = torch.cat([skips.pop(), up(features)], dim=1)
+        return (self.last(features).float().tanh() + 1) / 2
+
+
+class PatchGAN(nn.Module):
+    """Logits that each 70 x 70 patch of `candidate` is the true partner of `condition`."""
+
+    def __init__(self, width: int = 64, levels: int = 3) -> None:
+        super().__init__()
+        widths = [width * min(2**level, 8) for level in range(levels + 1)]
+        layers: list[nn.Module] = [nn.Conv2d(2, width, 4, 2, 1), nn.LeakyReLU(0.2)]
+        for level in range(1, levels + 1):
+            stride = 2 if level < levels else 1
+            convolution = nn.Conv2d(widths[level - 1], widths[level], 4, stride, 1, bias=False)
+            layers += [convolution, _norm(widths[level]), nn.LeakyReLU(0.2)]
+        self.layers = nn.Sequential(*layers, nn.Conv2d(widths[-1], 1, 4, 1, 1))
+        self.apply(_initialise)
+
+    def forward(self, condition: Tensor, candidate: Tensor) -> Tensor:
+        return self.layers(2 * torch.cat([condition, candidate], dim=1) - 1).float()

@@ -1,0 +1,1 @@
+"""From fringes to images, on plain arrays."""

@@ -1,0 +1,30 @@
+"""The background that is taken from every A-line, and when doing so would erase the sample."""
+
+import numpy as np
+
+from octmonai.scanner import Scanner
+from octmonai.signal.kernels import survey
+from octmonai.signal.quantisation import check_range
+
+
+def mean_aline(codes: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of a B-scan's sound A-lines, and a mask of the mostly saturated ones left out."""
+    sums, saturated, in_range = survey(codes, 2**scanner.bits - 1)
+    if not in_range:
+        check_range(codes, scanner)
+    junk = saturated > scanner.samples / 2
+    if junk.any():
+        # With few bits the top code is common in sound A-lines too: junk stands out from those.
+        junk &= saturated > np.median(saturated) + scanner.samples / 4
+        sums -= codes[junk].sum(axis=0)
+    return (sums / (len(codes) - junk.sum())).astype(np.float32), junk
+
+
+def background(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
+    """In codes: the recorded reference if there is one, and else the mean A-line."""
+    mean, _ = mean_aline(codes, scanner)
+    if scanner.reference:
+        return np.array(scanner.reference, np.float32)
+    if scanner.background == "none":
+        return np.full_like(mean, mean.mean())  # a constant, so that no zero-depth peak spreads
+    return mean

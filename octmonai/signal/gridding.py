@@ -1,0 +1,100 @@
+"""The plan of a scanner's non-uniform Fourier transform, from camera pixels to depths.
+
+Only the N/2 positive depths are wanted. Shifted to the centre, they fill half of an N-point
+transform, which so has the twofold oversampling that gridding needs at no extra cost. The shift,
+the window and the dispersion are all folded into the gridding weights.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from octmonai.scanner import Scanner
+from octmonai.signal import fft
+
+# A Kaiser-Bessel kernel of this many grid points leaves aliases about 95 dB down, which is below
+# the noise of a 12-bit recording even beside a mirror.
+_WIDTH = 6
+_BETA = np.pi * np.sqrt((0.75 * _WIDTH) ** 2 - 0.8)
+_COSINE_TERMS = {
+    "hann": (0.5, -0.5),
+    "hamming": (0.54, -0.46),
+    "blackman": (0.42, -0.5, 0.08),
+    "none": (1.0,),
+}
+
+
+class Plan(NamedTuple):
+    """What the kernels need, as plain arrays."""
+
+    first_tap: np.ndarray  # of each grid point, and one past the last
+    tap_pixels: np.ndarray
+    tap_weights: np.ndarray
+    passes: np.ndarray
+    twiddles: np.ndarray
+    depth_points: np.ndarray  # where the FFT leaves each depth
+    depth_gains: np.ndarray  # undo the gridding kernel's taper
+
+
+def wavenumber_places(scanner: Scanner) -> np.ndarray:
+    """Where each camera pixel lies on the grid of evenly spaced wavenumbers."""
+    pixels = np.arange(scanner.samples, dtype=float)
+    if scanner.wavelengths:
+        wavenumbers = 1 / np.array(scanner.wavelengths)
+        return (wavenumbers - wavenumbers[0]) / (wavenumbers[-1] - wavenumbers[0]) * pixels[-1]
+    if scanner.resample:
+        rising = slice(None, None, 1 if scanner.resample[-1] > scanner.resample[0] else -1)
+        return np.interp(pixels, scanner.resample[rising], pixels[rising])
+    return pixels
+
+
+def dispersion_phase(scanner: Scanner) -> np.ndarray:
+    """The phase in radians that is removed at each camera pixel."""
+    pixels = np.arange(scanner.samples)
+    phase = np.polynomial.polynomial.polyval(
+        np.linspace(-1, 1, scanner.samples), (0, 0, *scanner.dispersion)
+    )
+    return np.interp(wavenumber_places(scanner), pixels, phase + (scanner.phase or 0))
+
+
+def window_weights(scanner: Scanner) -> np.ndarray:
+    """Each camera pixel's weight, such that a cosine of amplitude 1/2 has magnitude 1."""
+    places = wavenumber_places(scanner)
+    angle = 2 * np.pi * places / scanner.samples
+    terms = _COSINE_TERMS[scanner.window]
+    weights = np.gradient(places) * sum(a * np.cos(n * angle) for n, a in enumerate(terms))
+    return 4 * weights / weights.sum()
+
+
+@lru_cache(maxsize=16)
+def make_plan(scanner: Scanner) -> Plan:
+    """The transform of fringes that are given as a share of the converter's range."""
+    samples, size = scanner.samples, fft.fast_size(scanner.samples)
+    places, centre = wavenumber_places(scanner), scanner.depths // 2
+    angle = 2 * np.pi * places * centre / samples + dispersion_phase(scanner)
+    weights = window_weights(scanner) * np.exp(-1j * angle)
+    frequencies = np.arange(scanner.depths) - centre
+
+    on_grid = places[:, None] * size / samples
+    if np.array_equal(on_grid, on_grid.round()):
+        points, spread, taper = on_grid, np.ones(1), np.ones(scanner.depths)
+    else:
+        points = np.ceil(on_grid - _WIDTH / 2) + np.arange(_WIDTH)
+        distance = 2 * (points - on_grid) / _WIDTH
+        spread = np.i0(_BETA * np.sqrt(np.maximum(1 - distance**2, 0))) / np.i0(_BETA)
+        root = np.sqrt(_BETA**2 - (np.pi * _WIDTH * frequencies / size) ** 2)
+        taper = _WIDTH * np.sinh(root) / root / np.i0(_BETA)
+
+    wrapped = points.astype(np.intp).ravel() % size
+    order = np.argsort(wrapped, kind="stable")
+    passes, twiddles, positions = fft.schedule(size)
+    return Plan(
+        first_tap=np.searchsorted(wrapped[order], np.arange(size + 1)).astype(np.uint32),
+        tap_pixels=(order // points.shape[1]).astype(np.uint32),
+        tap_weights=(weights[:, None] * spread).ravel()[order].astype(np.complex64),
+        passes=passes,
+        twiddles=twiddles,
+        depth_points=positions[frequencies % size],
+        depth_gains=(1 / taper).astype(np.float32),
+    )

@@ -1,0 +1,86 @@
+"""Compiled loops over one B-scan of contiguous uint16 or float32 codes, axes (aline, sample).
+
+A B-scan has at least 16 A-lines and 16 samples. The last group of 16 overlaps the one before it.
+"""
+
+import numpy as np
+
+from octmonai.signal.fft import read_point, transform, write_point
+from octmonai.signal.gridding import Plan
+from octmonai.signal.lanes import (
+    LANES,
+    decibels,
+    kernel,
+    load,
+    plus,
+    scratch,
+    store,
+    transpose,
+)
+
+EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
+
+
+@kernel
+def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Each pixel's sum, each A-line's count of codes at `top`, and whether all are in range."""
+    alines, samples = codes.shape
+    sums, saturated = np.zeros(samples), np.zeros(alines, np.int32)
+    limit, zero, valid = codes.dtype.type(top), codes.dtype.type(0), True
+    for aline in range(alines):
+        line, count = codes[aline], np.int32(0)
+        for sample in range(samples):
+            code = line[sample]
+            sums[sample] += code
+            count = np.int32(count + (code == limit))
+            valid &= (code <= limit) & (code >= zero)
+        saturated[aline] = count
+    return sums, saturated, valid
+
+
+@kernel
+def transform_group(
+    codes: np.ndarray,
+    first: int,
+    background: np.ndarray,
+    gain: np.ndarray,
+    plan: Plan,
+    fringes: np.ndarray,
+    work: np.ndarray,
+) -> None:
+    """Leave in `work` the transform of `(codes - background) * gain`, for 16 A-lines."""
+    samples = codes.shape[1]
+    block = fringes[samples * LANES :]
+    for group in range(0, samples, LANES):
+        start = min(group, samples - LANES)
+        offset, scale = load(background, start), load(gain, start)
+        for lane in range(LANES):
+            line = load(codes, (first + lane) * samples + start)
+            store(block, lane * LANES, (line - offset) * scale)
+        transpose(block, fringes, start * LANES)
+    first_tap, pixels, weights = plan.first_tap, plan.tap_pixels, plan.tap_weights
+    for point in range(len(plan.twiddles)):
+        real = imag = plus(0, 0)
+        for tap in range(first_tap[point], first_tap[point + 1]):
+            fringe = load(fringes, pixels[tap] * LANES)
+            real = real + fringe * weights[tap].real
+            imag = imag + fringe * weights[tap].imag
+        write_point(work, point, real, imag)
+    transform(work, plan.passes, plan.twiddles)
+
+
+@kernel
+def image_db(
+    codes: np.ndarray, background: np.ndarray, gain: np.ndarray, plan: Plan, image: np.ndarray
+) -> None:
+    """Fill the contiguous `image`, axes (depth, aline), with dBFS."""
+    alines, samples = codes.shape
+    fringes, work = scratch(samples + LANES), scratch(2 * len(plan.twiddles))
+    points, gains = plan.depth_points, plan.depth_gains
+    for group in range(0, alines, LANES):
+        first = min(group, alines - LANES)
+        transform_group(codes, first, background, gain, plan, fringes, work)
+        for depth in range(len(points)):
+            real, imag = read_point(work, points[depth])
+            power = (real * real + imag * imag) * (gains[depth] * gains[depth])
+            store(image, depth * alines + first, decibels(power + EMPTY_POWER))

@@ -1,0 +1,150 @@
+"""A Numba type of 16 float32 values, on which + - * / act at once.
+
+The kernels put one A-line in each lane. Every step of reconstruction then is the same arithmetic
+in all lanes, with no gathers, and LLVM maps it to whatever vector width the processor has.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 16
+_FLOATS = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+kernel = njit(nogil=True, cache=True, error_model="numpy")
+inline = njit(nogil=True, forceinline=True, error_model="numpy")
+
+
+class _Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_lanes = _Lanes()
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _lanes:
+        return value
+    scalar = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_FLOATS(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    start = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+    vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
+    return builder.bitcast(start, vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The 16 values from flat position `index` of a contiguous uint16 or float32 array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_address(context, builder, array, *arguments), align=1)
+        return values if array.dtype == types.float32 else builder.uitofp(values, _FLOATS)
+
+    return _lanes(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, values: Any) -> Any:
+    """Write 16 values from flat position `index` of a contiguous float32 array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, array, *arguments[:2])
+        builder.store(_broadcast(context, builder, arguments[2], values), address, align=1)
+
+    return types.void(array, types.intp, values), build
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
+    @intrinsic
+    def operation(_: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            a = _broadcast(context, builder, arguments[0], left)
+            return emit(builder, a, _broadcast(context, builder, arguments[1], right))
+
+        return _lanes(left, right), build
+
+    return operation
+
+
+def _overload(symbol: Any, instruction: str) -> None:
+    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    @overload(symbol, jit_options={"forceinline": True})
+    def _(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+        if _lanes in (left, right):
+            return lambda left, right: operation(left, right)
+
+
+_overload(operator.add, "fadd")
+_overload(operator.sub, "fsub")
+_overload(operator.mul, "fmul")
+_overload(operator.truediv, "fdiv")
+
+plus = _binary(lambda builder, a, b: builder.fadd(a, b))
+maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+
+@intrinsic
+def transpose(_: Any, block: Any, target: Any, index: Any) -> Any:
+    """Write the transpose of the 16 x 16 values in `block` from flat position `index`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        offsets = [context.get_constant(types.intp, row * LANES) for row in range(LANES)]
+        sources = [_address(context, builder, block, arguments[0], at) for at in offsets]
+        rows = [builder.load(source, align=1) for source in sources]
+        half = LANES // 2
+        zips = [[h + i // 2 + i % 2 * LANES for i in range(LANES)] for h in (0, half)]
+        for _ in range(4):  # four perfect shuffles swap the row's four index bits with the column's
+            pairs = [(rows[row], rows[row + half]) for row in range(half)]
+            rows = [builder.shuffle_vector(a, b, _INTEGERS(z)) for a, b in pairs for z in zips]
+        for row, offset in zip(rows, offsets, strict=True):
+            at = builder.add(arguments[2], offset)
+            builder.store(row, _address(context, builder, target, arguments[1], at), align=1)
+
+    return types.void(block, target, types.intp), build
+
+
+@intrinsic
+def _split(_: Any, values: Any) -> Any:
+    """Positive values as (mantissa in 1..2, exponent)."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def each(number: int) -> Any:
+            return _INTEGERS([number] * LANES)
+
+        bits = builder.bitcast(arguments[0], _INTEGERS)
+        mantissa = builder.or_(builder.and_(bits, each(0x007FFFFF)), each(0x3F800000))
+        exponent = builder.sub(builder.lshr(bits, each(23)), each(127))
+        parts = [builder.bitcast(mantissa, _FLOATS), builder.sitofp(exponent, _FLOATS)]
+        return cgutils.pack_array(builder, parts)
+
+    return types.UniTuple(_lanes, 2)(values), build
+
+
+@inline
+def decibels(power: Any) -> Any:
+    """10 log10 of positive values, to 1e-5 dB, by the series of the logarithm in atanh."""
+    mantissa, exponent = _split(power)
+    z = (mantissa - 1.41421356) / (mantissa + 1.41421356)
+    series = z * (8.68588964 + z * z * (2.89529655 + z * z * 1.77))
+    return (exponent + 0.5) * 3.01029996 + series
+
+
+@inline
+def scratch(vectors: int) -> np.ndarray:
+    """Room for `vectors` groups of lanes, none of which straddles a cache line."""
+    room = np.empty((vectors + 1) * LANES, np.float32)
+    return room[(LANES - np.intp(room.ctypes.data) // 4 % LANES) % LANES :]

@@ -1,0 +1,116 @@
+"""Fringes to dBFS images: background, k-linearisation, dispersion, window and FFT."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from octmonai.errors import InputError, note
+from octmonai.scanner import Scanner
+from octmonai.signal.background import background, mean_aline
+from octmonai.signal.gridding import make_plan
+from octmonai.signal.kernels import image_db
+from octmonai.signal.lanes import LANES
+from octmonai.signal.quantisation import check_range, decode, truncate, with_bit_depth
+
+FEW_ALINES = 8
+_REMEDY = "Give a recording without the sample as --background or reference, or set background: none."
+
+
+def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
+    """The dBFS images, axes (bscan, depth, aline), of codes with axes (bscan, aline, sample).
+
+    One B-scan may be given without its first axis, and comes back so. `bits` first truncates the
+    codes to that many bits.
+    """
+    volume, scanner = admit(codes, scanner, bits)
+    images = reconstruct_volume(volume, scanner)
+    return images if np.ndim(codes) == 3 else images[0]
+
+
+def admit(codes: np.ndarray, scanner: Scanner, bits: int | None) -> tuple[np.ndarray, Scanner]:
+    """A caller's array as a checked volume of codes at `bits`, and the scanner that fits it."""
+    codes = np.asarray(codes)
+    if codes.ndim not in (2, 3) or codes.shape[-1] != scanner.samples or not codes.size:
+        raise InputError(
+            f"the fringes have shape {codes.shape}, not (bscan, aline, {scanner.samples}). "
+            "Correct samples in the scanner profile, or put the samples on the last axis."
+        )
+    volume = decode(codes, scanner).reshape(-1, *codes.shape[-2:])
+    if scanner.bit_depth is None:
+        scanner = with_bit_depth(scanner, volume.max())
+    if bits is not None:
+        check_range(volume, scanner)
+    warn_if_erased(volume[len(volume) // 2], scanner)
+    if bits is None:
+        return volume, scanner
+    return truncate(volume, scanner.bits, bits), scanner.at_bits(bits)
+
+
+def reconstruct_volume(volume: np.ndarray, scanner: Scanner) -> np.ndarray:
+    """`reconstruct` for codes that are already decoded and truncated."""
+    images = np.empty((len(volume), scanner.depths, volume.shape[1]), np.float32)
+    in_parallel(lambda at: reconstruct_bscan(volume[at], scanner, images[at]), len(volume))
+    return images
+
+
+def reconstruct_bscan(
+    codes: np.ndarray, scanner: Scanner, out: np.ndarray | None = None
+) -> np.ndarray:
+    """The image (depth, aline) of one B-scan of decoded codes."""
+    return _transform(codes, background(codes, scanner), scanner, out)
+
+
+def _transform(
+    codes: np.ndarray, offset: np.ndarray, scanner: Scanner, out: np.ndarray | None = None
+) -> np.ndarray:
+    out = np.empty((scanner.depths, len(codes)), np.float32) if out is None else out
+    if len(codes) < LANES:
+        filled = np.resize(codes, (LANES, scanner.samples))
+        out[:] = _transform(filled, offset, scanner)[:, : len(codes)]
+    else:
+        gain = np.full(scanner.samples, 2.0**-scanner.bits, np.float32)
+        image_db(codes, offset, gain, make_plan(scanner), out)
+    return out
+
+
+def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
+    """Say so if this B-scan's sample is in its mean A-line, which is about to be subtracted."""
+    if scanner.reference or scanner.background != "mean":
+        return
+    if len(codes) == 1:
+        raise InputError(f"subtracting the mean A-line leaves nothing of one A-line. {_REMEDY}")
+    if len(codes) < FEW_ALINES:
+        note(f"The mean of only {len(codes)} A-lines holds much of the sample, so subtracting it "
+             f"erases that too. {_REMEDY}")  # fmt: skip
+        return
+    mean, _ = mean_aline(codes, scanner)
+    # A spread of A-lines less the mean, and last a constant less the mean: what is taken away.
+    probe = codes[np.linspace(0, len(codes) - 1, LANES).astype(int)]
+    probe[-1] = mean.mean()
+    image = _transform(probe, mean, scanner)
+    first = max(scanner.depths // 12, 4)  # the source's own spectrum lies before this depth
+    removed, kept = image[first:, -1], image[first:, :-1]
+    peak = int(removed.argmax())
+    # Coarse steps put lines into the mean too, but none much above one step.
+    step_db = -6.02 * scanner.bits
+    if removed[peak] > max(kept.max(), np.median(removed) + 25, step_db + 12):
+        note(f"Subtracting the mean A-line erases the brightest reflector, at depth {first + peak}, "
+             f"as happens with a mirror or a level surface. {_REMEDY}")  # fmt: skip
+
+
+def in_parallel(job: Callable[[int], object], count: int) -> None:
+    """Run `job(0)` to `job(count - 1)` on this process's cores. The kernels release the GIL."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    workers = min(cores or 1, count)
+
+    def share(worker: int) -> None:
+        # Neighbouring B-scans share memory pages, so each thread takes an unbroken run.
+        for index in range(worker * count // workers, (worker + 1) * count // workers):
+            job(index)
+
+    with ThreadPoolExecutor(workers) as pool:
+        others = pool.map(share, range(1, workers))
+        share(0)
+        list(others)

@@ -1,0 +1,146 @@
+"""MLflow runs, in one local SQLite store unless `MLFLOW_TRACKING_URI` names another."""
+
+import logging
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from octmonai.errors import InputError, explain, reading
+
+os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when mlflow is imported
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param
+from mlflow.exceptions import MlflowException
+
+_SQLITE = "sqlite:///"
+_ALIVE = "octmonai.alive"  # the tag of a run's host and the lock that its process holds there
+
+
+def tracking_uri() -> str:
+    if uri := os.environ.get("MLFLOW_TRACKING_URI"):
+        return uri
+    home = Path(os.environ.get("OCTMONAI_HOME") or Path.home() / ".octmonai").absolute()
+    home.mkdir(parents=True, exist_ok=True)
+    return f"{_SQLITE}{home.as_posix()}/mlflow.db"
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    id: str
+
+    def log_metrics(self, values: dict[str, float], step: int = 0) -> None:
+        now = int(1000 * time.time())
+        self.client.log_batch(self.id, [Metric(key, x, now, step) for key, x in values.items()])
+
+    def log_picture(self, picture: np.ndarray, name: str) -> None:
+        self.client.log_image(self.id, (255 * picture.clip(0, 1)).round().astype(np.uint8), name)
+
+    def log_folder(self, folder: Path, name: str | None = None) -> None:
+        self.client.log_artifacts(self.id, str(folder), name)
+
+    def tag(self, key: str, value: str) -> None:
+        self.client.set_tag(self.id, key, value)
+
+
+@contextmanager
+def tracked(
+    experiment: str, name: str, settings: dict[str, Any], resume: str | None = None
+) -> Iterator[Run]:
+    """A run that ends as FINISHED, FAILED or KILLED, whichever is true.
+
+    It continues the run `resume` if this store has it, or else the one that `mlflow run` made.
+    """
+    client = connect()
+    found = None
+    if wanted := os.environ.get("MLFLOW_RUN_ID") or resume:
+        with suppress(MlflowException):
+            found = client.get_run(wanted)
+    if found is None or found.info.lifecycle_stage != "active":
+        found = client.create_run(_experiment_id(client, experiment))
+    run, status = Run(client, found.info.run_id), "FAILED"
+    lock = Path(tempfile.gettempdir()) / f"octmonai-{run.id}.lock"
+    with FileLock(lock):
+        try:
+            run.tag(_ALIVE, f"{socket.gethostname()} {lock}")
+            client.update_run(run.id, "RUNNING", name)
+            fresh = {key: value for key, value in settings.items() if key not in found.data.params}
+            client.log_batch(run.id, params=[Param(k, str(v)[:6000]) for k, v in fresh.items()])
+            yield run
+            status = "FINISHED"
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
+        except Exception as error:
+            run.tag("error", (explain(error) or repr(error))[:5000])
+            raise
+        finally:
+            client.set_terminated(run.id, status)
+    lock.unlink(missing_ok=True)
+
+
+def connect() -> MlflowClient:
+    """Open the store, and mark as KILLED the runs whose process on this machine has died."""
+    logging.getLogger("mlflow").setLevel(logging.WARNING)
+    uri = tracking_uri()
+    remedy = "Set MLFLOW_TRACKING_URI to sqlite:///FILE or a running server, or unset it."
+    with reading("the MLflow store", remedy), _one_at_a_time(uri):
+        client = MlflowClient(uri)
+        experiments = [found.experiment_id for found in client.search_experiments()]
+        for run in client.search_runs(experiments, "attributes.status = 'RUNNING'"):
+            host, _, lock = run.data.tags.get(_ALIVE, "").partition(" ")
+            if host == socket.gethostname() and Path(lock).name == f"octmonai-{run.info.run_id}.lock":
+                with suppress(Timeout, OSError), FileLock(lock, timeout=0):
+                    client.set_terminated(run.info.run_id, "KILLED")
+    return client
+
+
+def serve_ui(port: int) -> int:
+    """Serve MLflow's UI on this machine alone until interrupted, and return its exit status."""
+    uri = tracking_uri()
+    if uri.startswith("http"):
+        raise InputError("MLFLOW_TRACKING_URI names a server, which has its own UI. Open that.")
+    with socket.socket() as probe:
+        if probe.connect_ex(("127.0.0.1", port)) == 0:
+            raise InputError(f"port {port} is in use. Choose another with --port.")
+    connect()
+    print(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C stops the server.", flush=True)
+    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
+    return subprocess.call(
+        [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1", "--no-serve-artifacts"],
+        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+    )
+
+
+@contextmanager
+def _one_at_a_time(uri: str) -> Iterator[None]:
+    """Two processes that both create a SQLite store's tables, or an experiment, would collide."""
+    if uri.startswith(_SQLITE):
+        with FileLock(uri.removeprefix(_SQLITE) + ".lock"):
+            yield
+    else:
+        yield
+
+
+def _experiment_id(client: MlflowClient, name: str) -> str:
+    uri = tracking_uri()
+    with _one_at_a_time(uri):
+        if found := client.get_experiment_by_name(name):
+            if found.lifecycle_stage != "active":
+                client.restore_experiment(found.experiment_id)
+            return found.experiment_id
+        # Beside the store. MLflow's default is whichever folder the first run started in.
+        beside = Path(uri.removeprefix(_SQLITE)).absolute().parent / "artifacts" / name
+        return client.create_experiment(name, beside.as_uri() if uri.startswith(_SQLITE) else None)

@@ -1,0 +1,143 @@
+"""Keeps the best weights as the model, and the last state to resume from."""
+
+import math
+import signal
+import threading
+import time
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from ignite.engine import Events
+from monai.engines import Evaluator
+from torch import Tensor
+
+from octmonai.bundle import copy_bundle
+from octmonai.errors import InputError, note
+from octmonai.inference.model import CARD, ModelCard, save_model
+from octmonai.training.state import load_state, read_facts, save_state
+from octmonai.training.trainer import ConditionalTrainer
+
+LAST = Path("checkpoints/last.safetensors")
+# Settings that may differ between the launches of one run. The card recognises the data.
+_FREE = ("max_minutes", "output_dir", "dataset_dir", "scanner", "background", "device", "bundle_root")
+
+
+class Checkpoints:
+    """Makes `output_dir` a bundle that holds the best model, and resumes the run found there.
+
+    Ctrl-C and SIGTERM finish the step and save it. With `keep_start` the starting weights
+    compete too, so that training never leaves a model worse on the validation part.
+    """
+
+    def __init__(
+        self,
+        output_dir: str | PathLike[str],
+        bundle_root: str | PathLike[str],
+        card: ModelCard,
+        settings: dict[str, Any],
+        validator: Evaluator,
+        keep_start: bool = False,
+        every_seconds: float = 120,
+    ) -> None:
+        if not validator.state.epoch_length:
+            raise InputError("the validation set is empty. Give a recording with more B-scans.")
+        self.folder, self.bundle_root, self.card = Path(output_dir), Path(bundle_root), card
+        self.validator, self.keep_start, self.every_seconds = validator, keep_start, every_seconds
+        self.identity = {key: str(value) for key, value in settings.items() if key not in _FREE}
+        self.identity |= {"data": str(card.data), "scanner": card.model_dump_json(include={"scanner"})}
+        self.best: dict[str, float] = {}
+        self.run_id: str | None = None  # of the MLflow run, which a resumed launch continues
+        self._weights: dict[str, Tensor] = {}
+        self._validated_step, self._interrupted = -1, False
+
+    def attach(self, trainer: ConditionalTrainer) -> None:
+        self.trainer = trainer
+        self.validator.logger.disabled = True
+        self.validator.add_event_handler(Events.COMPLETED, self._keep_if_best)
+        trainer.add_event_handler(Events.GET_BATCH_STARTED, self._between_steps)
+        trainer.add_event_handler(Events.COMPLETED, self._complete)
+
+    def open(self, cleanup: ExitStack) -> bool:
+        """Take the folder and resume from it. Returns whether any training is left."""
+        if self.folder.is_file():
+            raise InputError(f"{self.folder} is a file, but a folder is needed. Choose another.")
+        last = self.folder / LAST
+        if (self.folder / CARD).exists() and not last.exists():
+            raise InputError(f"{self.folder} already holds a model. Choose another output folder.")
+        last.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
+        except Timeout:
+            raise InputError(f"{self.folder} is in use by another run. Choose another.") from None
+        if last.exists() and not self._resume(last):
+            return False
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                cleanup.callback(signal.signal, number, signal.signal(number, self._interrupt))
+        self._saved_at = time.monotonic()
+        return True
+
+    def _resume(self, last: Path) -> bool:
+        facts = read_facts(last)
+        for key, value in self.identity.items():
+            if facts["identity"].get(key, value) != value:
+                raise InputError(
+                    f"{self.folder} holds a run that differs in {key}. "
+                    "Choose another output folder, or repeat that run's command to resume it."
+                )
+        self.best, self.run_id = facts["best"], facts["run_id"]
+        if facts["done"] >= 1:
+            note(f"{self.folder} is already trained. Choose another output folder to train again.")
+            return False
+        self._weights = load_state(last, self.trainer)
+        note(f"Resuming {self.folder} at {facts['done']:.0%} of the schedule.")
+        return True
+
+    def _interrupt(self, *_: object) -> None:
+        if self._interrupted:  # asked twice: stop now, and resume from the checkpoint before
+            raise KeyboardInterrupt
+        self._interrupted = True
+
+    def _between_steps(self) -> None:
+        if self.keep_start and not self.best:
+            self.validator.run()
+        if self._interrupted or time.monotonic() - self._saved_at > self.every_seconds:
+            self._save_state()
+            self._save_model()
+        if self._interrupted:
+            raise KeyboardInterrupt
+
+    def _keep_if_best(self) -> None:
+        score = self.validator.state.metrics[self.validator.state.key_metric_name]
+        self._validated_step = self.trainer.state.iteration
+        if not math.isfinite(score):
+            raise InputError(f"the validation score became {score}. Lower learning_rate.")
+        if not self.best or score > self.best["psnr"]:
+            self.best = {"psnr": score, "step": self._validated_step}
+            weights = self.trainer.network.state_dict()
+            self._weights = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
+
+    def _complete(self) -> None:
+        finished = self.trainer.progress >= 1
+        if not finished:
+            # Before the extra validation below, which an unbroken run would not have made.
+            self._save_state()
+        if self._validated_step != self.trainer.state.iteration:
+            self.validator.run()
+        self._save_model()
+        if finished:
+            self._save_state()
+
+    def _save_state(self) -> None:
+        facts = {"identity": self.identity, "best": self.best, "run_id": self.run_id}
+        save_state(self.folder / LAST, self.trainer, self._weights, facts)
+        self._saved_at = time.monotonic()
+
+    def _save_model(self) -> None:
+        if self.best:
+            card = self.card.model_copy(update={"validation": self.best})
+            save_model(self.folder, card, self._weights)
+            copy_bundle(self.bundle_root, self.folder)

@@ -1,0 +1,62 @@
+"""The file that a run resumes from: tensors and JSON, with no pickle."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from octmonai.errors import InputError, reading
+from octmonai.io.atomic import atomic
+from octmonai.training.trainer import ConditionalTrainer
+
+VERSION = 1
+_REMEDY = "Delete it to train from the start."
+
+
+def save_state(
+    path: Path, trainer: ConditionalTrainer, best: dict[str, Tensor], facts: dict[str, Any]
+) -> None:
+    tensors = {f"best/{key}": value for key, value in best.items()}
+    for name, network in trainer.networks.items():
+        tensors |= {f"{name}/{key}": value for key, value in network.state_dict().items()}
+        for index, moments in trainer.optimizers[name].state_dict()["state"].items():
+            tensors |= {f"{name}_optimizer/{index}/{key}": value for key, value in moments.items()}
+    facts = facts | {"version": VERSION, "step": trainer.state.iteration, "done": trainer.progress}
+    with atomic(path) as target:
+        tensors = {key: value.contiguous() for key, value in tensors.items()}
+        save_file(tensors, target, metadata={"facts": json.dumps(facts)})
+
+
+def read_facts(path: Path) -> dict[str, Any]:
+    with reading(path, _REMEDY), safe_open(path, "pt") as file:
+        facts = json.loads(file.metadata()["facts"])
+        if facts["version"] != VERSION:
+            raise InputError(f"{path} is from a later release. Upgrade octmonai.")
+    return facts
+
+
+def load_state(path: Path, trainer: ConditionalTrainer) -> dict[str, Tensor]:
+    """Put the trainer back where it was, and return the best weights so far."""
+    facts = read_facts(path)
+    with reading(path, _REMEDY):
+        tensors = load_file(path)
+
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+        for name, network in trainer.networks.items():
+            network.load_state_dict(under(f"{name}/"))
+            optimizer = trainer.optimizers[name]
+            state = {}
+            for index, parameter in enumerate(network.parameters()):
+                # Fused optimisers need each moment laid out in memory like its parameter.
+                state[index] = {
+                    key: parameter.detach().clone().copy_(value) if value.dim() else value.clone()
+                    for key, value in under(f"{name}_optimizer/{index}/").items()
+                }
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+    trainer.resume_at(facts["step"], facts["done"])
+    return {key: value.clone() for key, value in under("best/").items()}
