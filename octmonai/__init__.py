@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from octmonai.errors import InputError
-    from octmonai.inference.restoration import restore
+    from octmonai.inference.restoration import restore, restore_with_uncertainty
+    from octmonai.inference.model import load_model
     from octmonai.recordings import open_recording
     from octmonai.scanner import Scanner
     from octmonai.signal.quantisation import truncate
     from octmonai.signal.reconstruction import reconstruct
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Scanner", "open_recording", "reconstruct", "restore", "truncate"]
+__all__ = ["InputError", "Scanner", "open_recording", "reconstruct", "restore", "restore_with_uncertainty", "load_model", "truncate"]
 
 # Imported on first use, so that `--help` loads no Numba and `reconstruct` no torch.
 _HOMES = {
@@ -22,6 +23,8 @@ _HOMES = {
     "open_recording": "recordings",
     "reconstruct": "signal.reconstruction",
     "restore": "inference.restoration",
+    "restore_with_uncertainty": "inference.restoration",
+    "load_model": "inference.model",
     "truncate": "signal.quantisation",
 }
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
-MIN_SIDE = 7
 _C1, _C2 = 0.01**2, 0.03**2
 _MS_WEIGHTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
 
@@ -66,6 +65,15 @@ def texture(picture: np.ndarray, reference: np.ndarray) -> float:
     """The strength of fine detail as a share of the reference's: 1 is the same, 0 is smooth."""
     fine, reference_fine = (float((x - gaussian_filter(x, 1.5)).std()) for x in (picture, reference))
     return fine / reference_fine if reference_fine > 0 else float("nan")
+
+
+def uncertainty_scores(error: np.ndarray, deviation: np.ndarray) -> dict[str, float]:
+    """`coverage` is the share of errors within 1.645 deviations, ideally 0.9. `error_ratio` is the
+    RMS error of the third of the pixels with the largest deviation over that of the smallest."""
+    ranked = error.ravel()[np.argsort(deviation, axis=None)]
+    sure, _, unsure = (float(np.sqrt(np.mean(third**2))) for third in np.array_split(ranked, 3))
+    coverage = float(np.mean(np.abs(error) <= 1.645 * deviation))
+    return {"coverage": coverage, "error_ratio": unsure / sure if sure else float("nan")}
 
 
 METRICS = {

@@ -51,6 +51,13 @@ class Run:
     def log_folder(self, folder: Path, name: str | None = None) -> None:
         self.client.log_artifacts(self.id, str(folder), name)
 
+    def log_files(self, files: dict[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in files.items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
+                Path(folder, name).write_bytes(content)
+            self.log_folder(Path(folder))
+
     def tag(self, key: str, value: str) -> None:
         self.client.set_tag(self.id, key, value)
 

@@ -4,6 +4,7 @@ import inspect
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from pydoc import locate
 from typing import Annotated, Any
 
 import yaml
@@ -44,6 +45,9 @@ class _Overrides(BaseModel):
     model: Locations | None = None
     bits: Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)] | None = None
     max_minutes: float | None = Field(None, gt=0)
+    repeats: int | None = Field(None, ge=1)
+    epoch_length: int | None = Field(None, ge=1)
+    output_name: Location | None = None
     epochs: int | None = Field(None, ge=1)
     batch_size: int | None = Field(None, ge=1)
     learning_rate: float | None = Field(None, gt=0)
@@ -67,15 +71,17 @@ def check_values(config: dict[str, Any]) -> None:
 def check_ids(config: dict[str, Any], shipped: Path) -> None:
     """Refuse an id that nothing refers to and no shipped config has, and unknown arguments."""
     known = _MONAI_IDS | set(re.findall(r"@(\w+(?:::\w+)?)", str(config).replace("#", "::")))
-    entry = "train" in config, "evaluator" in config and "dataset" in config
     for path in shipped.glob("configs/**/*.yaml"):
         other = yaml.safe_load(path.read_bytes())
-        if set(other) <= set(config) or (path.parent.name == "methods" and entry[0]):
+        if {name.split("::")[0] for name in other} <= set(config):  # so this config builds on it
             known |= set(_ids(other))
     known |= {name.split("::")[0] for name in known}
     for name in _ids(config):
         if name not in known:
             raise InputError(f"the bundle has no setting {name!r}. {suggestion(name, known)}")
+    overlay = shipped / f"configs/methods/{config.get('method')}.yaml"
+    if overlay.is_file() and not set(_ids(yaml.safe_load(overlay.read_bytes()))) <= known:
+        raise InputError(f"that method is an overlay. Add methods/{overlay.name} to --config_file.")
     _check_arguments(config, "", ComponentLocator())
 
 
@@ -88,8 +94,6 @@ def _ids(config: dict[str, Any]) -> Iterator[str]:
 
 def _check_arguments(node: Any, name: str, locator: ComponentLocator) -> None:
     if isinstance(node, dict) and isinstance(target := node.get("_target_"), str):
-        from pydoc import locate
-
         module = ConfigComponent(node, locator=locator).resolve_module_name()
         if not callable(component := locate(module)):
             raise InputError(f"{name}_target_ is {target!r}, which does not exist. Correct it.")

@@ -2,15 +2,17 @@
 
 import inspect
 import json
+import logging
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from monai.bundle import ConfigWorkflow
-from monai.utils import set_determinism
+from monai.utils import ensure_tuple, set_determinism
 
 from octmonai.bundle.checks import check_ids, check_values
-from octmonai.bundle.location import bundle_path
+from octmonai.locations import bundle_path
 from octmonai.errors import InputError, explain, print_errors_as_one_line
 
 
@@ -27,8 +29,13 @@ def start(bundle: str) -> None:
 
 
 def root() -> Path:
-    """The folder of the running bundle, wherever it has been moved to."""
-    return _workflow().config_root_path.resolve().parent
+    """The folder of the bundle whose config is being read, wherever it has been moved to."""
+    for names in _callers():
+        if isinstance(names.get("self"), ConfigWorkflow):
+            return names["self"].config_root_path.resolve().parent
+        if config_file := names.get("config_file"):  # verify_net_in_out, ckpt_export and the like
+            return Path(ensure_tuple(config_file)[0]).resolve().parents[1]
+    raise InputError("the bundle's folder is not known. Set bundle_root.")
 
 
 def settings() -> dict[str, Any]:
@@ -53,9 +60,11 @@ def run_bundle(configs: list[Path], **overrides: Any) -> None:
     """`monai.bundle run`, in this process. Give paths as `Path`: MONAI interprets strings."""
     given = {key: value for key, value in overrides.items() if value is not None}
     meta = str(configs[0].parent / "metadata.json")
-    workflow = ConfigWorkflow(
-        [str(path) for path in configs], meta, logging_file=False, workflow_type=None, **given
-    )
+    logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
+    try:
+        workflow = ConfigWorkflow([str(path) for path in configs], meta, logging_file=False, **given)
+    except KeyError as error:  # a nested override whose parent does not exist
+        raise InputError(f"the bundle has no setting {error.args[0]}. Check its spelling.") from None
     try:
         workflow.initialize()
         workflow.run()
@@ -66,11 +75,17 @@ def run_bundle(configs: list[Path], **overrides: Any) -> None:
 
 
 def _workflow() -> ConfigWorkflow:
+    for names in _callers():
+        if isinstance(names.get("self"), ConfigWorkflow):
+            return names["self"]
+    raise InputError("this config needs a workflow. Run it with monai.bundle run or ConfigWorkflow.")
+
+
+def _callers() -> Iterator[dict[str, Any]]:
     # MONAI hands an expression neither its config nor its file, and sys.argv would miss workflows
-    # that are started from Python. The workflow is always among the callers, though.
+    # that are started from Python. Both are always known to one of the callers, though.
     frame = inspect.currentframe()
     while frame is not None:
-        if isinstance(caller := frame.f_locals.get("self"), ConfigWorkflow):
-            return caller
+        if frame.f_globals.get("__name__", "").startswith("monai.bundle."):
+            yield frame.f_locals
         frame = frame.f_back
-    raise InputError("this config needs a workflow. Run it with monai.bundle run or ConfigWorkflow.")

@@ -1,9 +1,12 @@
 """MONAI transforms, data sets and splits."""
 
+from octmonai.data.augmentation import RandBlockCropd, RandFringed
 from octmonai.data.datasets import BScans
+from octmonai.data.evidence import AboveFloord, Evidenced, Restoredd
 from octmonai.data.splits import split_recording
 from octmonai.data.transforms import (
     Displayd,
+    FromPictured,
     Quantize,
     Quantized,
     Reconstruct,
@@ -12,12 +15,18 @@ from octmonai.data.transforms import (
 )
 
 __all__ = [
+    "AboveFloord",
     "BScans",
     "Displayd",
+    "Evidenced",
+    "FromPictured",
     "Quantize",
     "Quantized",
+    "RandBlockCropd",
+    "RandFringed",
     "Reconstruct",
     "Reconstructd",
     "ResizePictured",
+    "Restoredd",
     "split_recording",
 ]

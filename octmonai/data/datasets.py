@@ -5,14 +5,16 @@ from typing import Any
 
 from monai.utils import ensure_tuple
 
+from octmonai.data.transforms import CHECKED
 from octmonai.recordings import Recording
 
 
 class BScans(Sequence[dict[str, Any]]):
     """One item for each B-scan in `indices` and each bit depth in `bits`, read when asked for.
 
-    Every key holds the recorded codes, axes (1, aline, sample). `"bits"` tells `Quantized` what
-    to keep, and `"bscan"` is the place in the recording.
+    Every key holds the recorded codes, axes (1, aline, sample), and `"label"` the reference's.
+    `"bits"` tells `Quantized` what
+    to keep, and `"recording_index"` is the place in the recording.
     """
 
     def __init__(
@@ -35,7 +37,9 @@ class BScans(Sequence[dict[str, Any]]):
         position, depth = divmod(range(len(self))[index], len(self.bits))
         bscan = self.indices[position]
         codes = self.recording[bscan][None]
-        item = {"bscan": bscan, "bits": self.bits[depth]}
+        item: dict[str, Any] = {CHECKED: bscan, "bits": self.bits[depth]}
         for key in self.keys:
-            item |= {key: codes, f"{key}_bits": self.recording.scanner.bits}
+            averaged = key == "label" and self.recording.repeats > 1
+            values = self.recording.reference(bscan)[None] if averaged else codes
+            item |= {key: values, f"{key}_bits": self.recording.scanner.bits}
         return item

@@ -30,9 +30,10 @@ def split_recording(recording: Recording, by: str = "auto") -> Split:
         subjects.setdefault(subject, []).append(index)
     if by == "auto":
         by = "subject" if len(subjects) >= 3 else "position"
-    groups = list(subjects.values()) if by == "subject" else [[i] for i in range(len(recording))]
+    places = np.arange(len(recording)).reshape(-1, recording.repeats).tolist()
+    groups = list(subjects.values()) if by == "subject" else places
     if len(groups) < 3:
-        what = "subject folders" if by == "subject" else "B-scans"
+        what = "subject folders" if by == "subject" else "distinct B-scans"
         raise InputError(
             f"{recording} has too few {what} ({len(groups)}) for a training, a validation and a "
             "test part. Give at least 3."

@@ -2,10 +2,12 @@
 
 Fringes have axes (channel or bscan, aline, sample) and images (channel or bscan, depth, aline);
 the first axis may be missing. Arrays stay arrays and tensors stay tensors. `scanner` is a
-`Scanner` or the path of a profile.
+`Scanner` or the path of a profile; an item's own `"scanner"` outranks it.
 """
 
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -16,16 +18,17 @@ from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 
 from octmonai.scanner import Scanner
-from octmonai.signal.display import PAPER_SIZE, resize, to_picture
+from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
 from octmonai.signal.quantisation import check_range, decode, truncate
-from octmonai.signal.reconstruction import reconstruct
+from octmonai.signal.reconstruction import reconstruct, reconstruct_bscan
 
 Profile = Scanner | str | PathLike[str]
 Item = Mapping[Hashable, Any]
+CHECKED = "recording_index"
 
 
-def as_scanner(scanner: Profile) -> Scanner:
-    return scanner if isinstance(scanner, Scanner) else Scanner.load(scanner)
+def as_scanner(scanner: Profile | None) -> Any:
+    return scanner if scanner is None or isinstance(scanner, Scanner) else Scanner.load(scanner)
 
 
 def on_array(function: Callable[[np.ndarray], np.ndarray], data: Any) -> NdarrayOrTensor:
@@ -37,15 +40,18 @@ def on_array(function: Callable[[np.ndarray], np.ndarray], data: Any) -> Ndarray
     return convert_to_dst_type(result.astype(np.float32), data, dtype)[0]
 
 
-def recorded_by(scanner: Scanner, item: Item, key: Hashable) -> Scanner:
-    """The scanner as `Quantized` left it for `item[key]`: its codes are already decoded."""
+def recorded_by(scanner: Any, item: Item, key: Hashable) -> Scanner:
+    """The scanner of `item[key]`: the item's own if it has one, and as `Quantized` left it."""
+    scanner = item.get("scanner", scanner)
     if f"{key}_bits" not in item:
         return scanner
     return _decoded(scanner, int(item[f"{key}_bits"]))
 
 
 def _decoded(scanner: Scanner, bits: int) -> Scanner:
-    return scanner.at_bits(bits).model_copy(update={"shift": 0, "signed": False})
+    scanner = scanner.at_bits(bits)
+    plain = not (scanner.shift or scanner.signed)
+    return scanner if plain else scanner.model_copy(update={"shift": 0, "signed": False})
 
 
 class Quantize(Transform):
@@ -82,7 +88,7 @@ class Quantized(MapTransform):
     def __init__(
         self,
         keys: KeysCollection,
-        scanner: Profile,
+        scanner: Profile | None = None,
         bits: int | None = None,
         allow_missing_keys: bool = False,
     ) -> None:
@@ -99,12 +105,10 @@ class Quantized(MapTransform):
 
 
 class ScannerMapTransform(MapTransform):
-    """Applies `convert(array, scanner)` to each key."""
-
-    convert: Callable[[np.ndarray, Scanner], np.ndarray]
+    """Applies `convert` to each key, with the scanner that recorded it."""
 
     def __init__(
-        self, keys: KeysCollection, scanner: Profile, allow_missing_keys: bool = False
+        self, keys: KeysCollection, scanner: Profile | None = None, allow_missing_keys: bool = False
     ) -> None:
         super().__init__(keys, allow_missing_keys)
         self.scanner = as_scanner(scanner)
@@ -113,20 +117,36 @@ class ScannerMapTransform(MapTransform):
         item = dict(data)
         for key in self.key_iterator(item):
             scanner = recorded_by(self.scanner, item, key)
-            item[key] = on_array(lambda array, s=scanner: self.convert(array, s), item[key])  # type: ignore[misc]
+            convert = partial(self.convert, scanner=scanner, item=item, key=key)
+            item[key] = on_array(convert, item[key])
         return item
+
+    @abstractmethod
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        """The new `item[key]`. It may leave other entries in `item`."""
 
 
 class Reconstructd(ScannerMapTransform):
     """Codes to dBFS images, each at the bit depth that `Quantized` left it with."""
 
-    convert = staticmethod(reconstruct)
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        if CHECKED in item:  # from a recording, which was checked when it was opened
+            return reconstruct_bscan(decode(array[0], scanner), scanner)[None]
+        return reconstruct(array, scanner)
 
 
 class Displayd(ScannerMapTransform):
     """dBFS images to pictures: the scanner's `depth_range`, with `display_db` from 0 to 1."""
 
-    convert = staticmethod(to_picture)
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        return to_picture(array, scanner)
+
+
+class FromPictured(ScannerMapTransform):
+    """A picture of any size back to dBFS, in place of the shown depths of the image `"plain"`."""
+
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        return from_picture(array, convert_to_numpy(item["plain"]), scanner)
 
 
 class ResizePictured(MapTransform):

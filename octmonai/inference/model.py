@@ -16,7 +16,7 @@ import octmonai
 from octmonai.errors import InputError, concerning, reading
 from octmonai.io.atomic import staging
 from octmonai.networks import build_network
-from octmonai.networks.hardware import default_device
+from octmonai.networks.hardware import default_device, has_fast_bfloat16
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import MAX_PROFILE_BYTES, describe
 
@@ -30,7 +30,7 @@ class ModelCard(BaseModel):
 
     version: Literal[1] = 1
     octmonai_version: str = octmonai.__version__
-    method: str
+    method: str = Field(pattern="^[a-z][a-z0-9_]*$")
     network: str
     arguments: dict[str, Any]
     # Set for a network that maps pictures of this size; else it works at the input's own size.
@@ -48,12 +48,16 @@ class Model:
     folder: Path
 
     @property
+    def files(self) -> list[Path]:
+        return [self.folder / CARD, self.folder / WEIGHTS]
+
+    @property
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
 
-def load_model(folder: str | PathLike[str], device: torch.device | str | None = None) -> Model:
-    """Read the model in a bundle folder, ready to predict."""
+def load_model(folder: str | PathLike[str], device: torch.device | str | None = None, quick: bool = True) -> Model:
+    """Read the model in a bundle folder. `quick` lets a restorer run in bfloat16 where that pays."""
     folder = Path(folder)
     card = read_card(folder)
     with reading(folder / WEIGHTS, "Copy the whole model folder again."):
@@ -61,7 +65,16 @@ def load_model(folder: str | PathLike[str], device: torch.device | str | None = 
         with torch.device("meta"), concerning(folder / CARD):
             network = build_network(card.network, card.arguments)
         network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
-    return Model(card, network.to(device or default_device()).eval().requires_grad_(False), folder)
+    if not all(weight.isfinite().all() for weight in network.parameters()):
+        raise InputError(f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again.")
+    device = torch.device(device or default_device())
+    quick = quick and card.picture_size is None and has_fast_bfloat16(device)
+    network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
+    return Model(card, network.eval().requires_grad_(False), folder)
+
+
+def _layout(card: ModelCard) -> torch.memory_format:
+    return torch.contiguous_format if card.picture_size else torch.channels_last
 
 
 def read_card(folder: Path) -> ModelCard:

@@ -6,8 +6,9 @@ from torch import nn
 
 from octmonai.errors import InputError, suggestion
 from octmonai.networks.pix2pix import UNetGenerator
+from octmonai.networks.restorer import Restorer
 
-NETWORKS: dict[str, type[nn.Module]] = {"unet_generator": UNetGenerator}
+NETWORKS: dict[str, type[nn.Module]] = {"restorer": Restorer, "unet_generator": UNetGenerator}
 
 
 def build_network(name: str, arguments: dict[str, Any]) -> nn.Module:

@@ -52,6 +52,7 @@ class Scanner(BaseModel):
     lateral_um: Positive | None = None
     bscan_um: Positive | None = None
     refractive_index: float = Field(1.0, ge=1, le=5)
+    simulated: bool = False
 
     dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None = None
     alines: int | None = Field(None, ge=1)

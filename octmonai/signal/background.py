@@ -22,7 +22,10 @@ def mean_aline(codes: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, np.ndar
 
 def background(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     """In codes: the recorded reference if there is one, and else the mean A-line."""
-    mean, _ = mean_aline(codes, scanner)
+    return chosen_background(mean_aline(codes, scanner)[0], scanner)
+
+
+def chosen_background(mean: np.ndarray, scanner: Scanner) -> np.ndarray:
     if scanner.reference:
         return np.array(scanner.reference, np.float32)
     if scanner.background == "none":

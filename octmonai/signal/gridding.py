@@ -1,12 +1,12 @@
 """The plan of a scanner's non-uniform Fourier transform, from camera pixels to depths.
 
 Only the N/2 positive depths are wanted. Shifted to the centre, they fill half of an N-point
-transform, which so has the twofold oversampling that gridding needs at no extra cost. The shift,
-the window and the dispersion are all folded into the gridding weights.
+transform, which so has the twofold oversampling that gridding needs at no extra cost. The shift
+and the dispersion are folded into the gridding weights.
 """
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from octmonai.signal import fft
 # the noise of a 12-bit recording even beside a mirror.
 _WIDTH = 6
 _BETA = np.pi * np.sqrt((0.75 * _WIDTH) ** 2 - 0.8)
+_OPTICS = ("samples", "resample", "wavelengths", "phase", "dispersion", "window")
 _COSINE_TERMS = {
     "hann": (0.5, -0.5),
     "hamming": (0.54, -0.46),
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     twiddles: np.ndarray
     depth_points: np.ndarray  # where the FFT leaves each depth
     depth_gains: np.ndarray  # undo the gridding kernel's taper
+    window: np.ndarray  # of each camera pixel
 
 
 def wavenumber_places(scanner: Scanner) -> np.ndarray:
@@ -67,34 +69,52 @@ def window_weights(scanner: Scanner) -> np.ndarray:
     return 4 * weights / weights.sum()
 
 
-@lru_cache(maxsize=16)
-def make_plan(scanner: Scanner) -> Plan:
-    """The transform of fringes that are given as a share of the converter's range."""
+class Grid(NamedTuple):
+    """How camera pixels and depths relate to the points of the FFT, in either direction."""
+
+    size: int
+    points: np.ndarray  # (pixel, tap)
+    spread: np.ndarray  # (pixel, tap): the kernel, with the shift and the dispersion
+    frequencies: np.ndarray  # of each depth
+    taper: np.ndarray  # by which the kernel weakens each depth
+
+
+def make_grid(scanner: Scanner) -> Grid:
     samples, size = scanner.samples, fft.fast_size(scanner.samples)
     places, centre = wavenumber_places(scanner), scanner.depths // 2
-    angle = 2 * np.pi * places * centre / samples + dispersion_phase(scanner)
-    weights = window_weights(scanner) * np.exp(-1j * angle)
     frequencies = np.arange(scanner.depths) - centre
-
     on_grid = places[:, None] * size / samples
     if np.array_equal(on_grid, on_grid.round()):
-        points, spread, taper = on_grid, np.ones(1), np.ones(scanner.depths)
+        points, kernel, taper = on_grid, np.ones(1), np.ones(scanner.depths)
     else:
         points = np.ceil(on_grid - _WIDTH / 2) + np.arange(_WIDTH)
         distance = 2 * (points - on_grid) / _WIDTH
-        spread = np.i0(_BETA * np.sqrt(np.maximum(1 - distance**2, 0))) / np.i0(_BETA)
+        kernel = np.i0(_BETA * np.sqrt(np.maximum(1 - distance**2, 0))) / np.i0(_BETA)
         root = np.sqrt(_BETA**2 - (np.pi * _WIDTH * frequencies / size) ** 2)
         taper = _WIDTH * np.sinh(root) / root / np.i0(_BETA)
+    angle = 2 * np.pi * places * centre / samples + dispersion_phase(scanner)
+    spread = kernel * np.exp(-1j * angle)[:, None]
+    return Grid(size, points.astype(np.intp) % size, spread, frequencies % size, taper)
 
-    wrapped = points.astype(np.intp).ravel() % size
-    order = np.argsort(wrapped, kind="stable")
-    passes, twiddles, positions = fft.schedule(size)
+
+def make_plan(scanner: Scanner) -> Plan:
+    """One plan serves every bit depth and display range of the same optics."""
+    return _plan(tuple((key, getattr(scanner, key)) for key in _OPTICS))
+
+
+@lru_cache(maxsize=512)
+def _plan(optics: tuple[tuple[str, Any], ...]) -> Plan:
+    scanner = Scanner.model_construct(**dict(optics))
+    grid = make_grid(scanner)
+    order = np.argsort(grid.points, axis=None, kind="stable")
+    passes, twiddles, positions = fft.schedule(grid.size)
     return Plan(
-        first_tap=np.searchsorted(wrapped[order], np.arange(size + 1)).astype(np.uint32),
-        tap_pixels=(order // points.shape[1]).astype(np.uint32),
-        tap_weights=(weights[:, None] * spread).ravel()[order].astype(np.complex64),
+        first_tap=np.searchsorted(grid.points.ravel()[order], range(grid.size + 1)).astype("u4"),
+        tap_pixels=(order // grid.points.shape[1]).astype(np.uint32),
+        tap_weights=grid.spread.ravel()[order].astype(np.complex64),
         passes=passes,
         twiddles=twiddles,
-        depth_points=positions[frequencies % size],
-        depth_gains=(1 / taper).astype(np.float32),
+        depth_points=positions[grid.frequencies],
+        depth_gains=(1 / grid.taper).astype(np.float32),
+        window=window_weights(scanner).astype(np.float32),
     )

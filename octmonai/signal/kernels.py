@@ -18,8 +18,6 @@ from octmonai.signal.lanes import (
     transpose,
 )
 
-EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
-
 
 @kernel
 def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, bool]:
@@ -71,9 +69,14 @@ def transform_group(
 
 @kernel
 def image_db(
-    codes: np.ndarray, background: np.ndarray, gain: np.ndarray, plan: Plan, image: np.ndarray
+    codes: np.ndarray,
+    background: np.ndarray,
+    gain: np.ndarray,
+    plan: Plan,
+    floor: float,
+    image: np.ndarray,
 ) -> None:
-    """Fill the contiguous `image`, axes (depth, aline), with dBFS."""
+    """Fill the contiguous `image`, axes (depth, aline), with 10 log10(power + floor)."""
     alines, samples = codes.shape
     fringes, work = scratch(samples + LANES), scratch(2 * len(plan.twiddles))
     points, gains = plan.depth_points, plan.depth_gains
@@ -83,4 +86,21 @@ def image_db(
         for depth in range(len(points)):
             real, imag = read_point(work, points[depth])
             power = (real * real + imag * imag) * (gains[depth] * gains[depth])
-            store(image, depth * alines + first, decibels(power + EMPTY_POWER))
+            store(image, depth * alines + first, decibels(power + floor))
+
+
+@kernel
+def image_field(
+    codes: np.ndarray, background: np.ndarray, gain: np.ndarray, plan: Plan, parts: np.ndarray
+) -> None:
+    """Fill the contiguous `parts`, axes (real or imaginary, depth, aline), with the field."""
+    alines, samples = codes.shape
+    fringes, work = scratch(samples + LANES), scratch(2 * len(plan.twiddles))
+    points, gains = plan.depth_points, plan.depth_gains
+    for group in range(0, alines, LANES):
+        first = min(group, alines - LANES)
+        transform_group(codes, first, background, gain, plan, fringes, work)
+        for depth in range(len(points)):
+            real, imag = read_point(work, points[depth])
+            store(parts, depth * alines + first, real * gains[depth])
+            store(parts, (len(points) + depth) * alines + first, imag * gains[depth])

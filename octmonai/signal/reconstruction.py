@@ -10,10 +10,11 @@ from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background, mean_aline
 from octmonai.signal.gridding import make_plan
-from octmonai.signal.kernels import image_db
+from octmonai.signal.kernels import image_db, image_field
 from octmonai.signal.lanes import LANES
 from octmonai.signal.quantisation import check_range, decode, truncate, with_bit_depth
 
+EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8
 _REMEDY = "Give a recording without the sample as --background or reference, or set background: none."
 
@@ -62,16 +63,28 @@ def reconstruct_bscan(
     return _transform(codes, background(codes, scanner), scanner, out)
 
 
+def reconstruct_field(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
+    """The complex signal (depth, aline) of one B-scan, whose magnitude 1 is 0 dBFS."""
+    plan, filled = make_plan(scanner), fill_lanes(codes)
+    parts = np.empty((2, scanner.depths, len(filled)), np.float32)
+    image_field(filled, background(codes, scanner), plan.window * 2.0**-scanner.bits, plan, parts)
+    return (parts[0] + 1j * parts[1])[:, : len(codes)]
+
+
+def fill_lanes(codes: np.ndarray) -> np.ndarray:
+    """A B-scan that is too narrow for the kernels, repeated until it is wide enough."""
+    return codes if len(codes) >= LANES else np.resize(codes, (LANES, codes.shape[1]))
+
+
 def _transform(
     codes: np.ndarray, offset: np.ndarray, scanner: Scanner, out: np.ndarray | None = None
 ) -> np.ndarray:
     out = np.empty((scanner.depths, len(codes)), np.float32) if out is None else out
     if len(codes) < LANES:
-        filled = np.resize(codes, (LANES, scanner.samples))
-        out[:] = _transform(filled, offset, scanner)[:, : len(codes)]
+        out[:] = _transform(fill_lanes(codes), offset, scanner)[:, : len(codes)]
     else:
-        gain = np.full(scanner.samples, 2.0**-scanner.bits, np.float32)
-        image_db(codes, offset, gain, make_plan(scanner), out)
+        plan = make_plan(scanner)
+        image_db(codes, offset, plan.window * 2.0**-scanner.bits, plan, EMPTY_POWER, out)
     return out
 
 

@@ -1,20 +1,27 @@
 """The conditional trainer and its handlers."""
 
 from octmonai.training.checkpoints import Checkpoints
-from octmonai.training.description import describe_model
+from octmonai.training.description import describe_model, network_to_train, starting_point
 from octmonai.training.launch import launch
+from octmonai.training.losses import RESTORER_LOSSES
+from octmonai.training.optimiser import Muon
 from octmonai.training.progress import Progress
 from octmonai.training.schedules import constant_then_linear, warm_then_cosine
 from octmonai.training.trainer import ConditionalTrainer
-from octmonai.training.validation import MeanPSNR
+from octmonai.training.validation import MeanPSNR, MixedPrecisionInferer
 
 __all__ = [
+    "RESTORER_LOSSES",
     "Checkpoints",
     "ConditionalTrainer",
     "MeanPSNR",
+    "MixedPrecisionInferer",
+    "Muon",
     "Progress",
     "constant_then_linear",
     "describe_model",
     "launch",
+    "network_to_train",
+    "starting_point",
     "warm_then_cosine",
 ]

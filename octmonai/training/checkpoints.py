@@ -14,9 +14,9 @@ from ignite.engine import Events
 from monai.engines import Evaluator
 from torch import Tensor
 
-from octmonai.bundle import copy_bundle
 from octmonai.errors import InputError, note
-from octmonai.inference.model import CARD, ModelCard, save_model
+from octmonai.inference.model import CARD, ModelCard
+from octmonai.training.packaging import save_bundle
 from octmonai.training.state import load_state, read_facts, save_state
 from octmonai.training.trainer import ConditionalTrainer
 
@@ -65,8 +65,9 @@ class Checkpoints:
         if self.folder.is_file():
             raise InputError(f"{self.folder} is a file, but a folder is needed. Choose another.")
         last = self.folder / LAST
-        if (self.folder / CARD).exists() and not last.exists():
-            raise InputError(f"{self.folder} already holds a model. Choose another output folder.")
+        for name in ("configs", "docs/README.md", CARD):
+            if (self.folder / name).exists() and not last.exists():
+                raise InputError(f"{self.folder} already holds {name}. Choose another output folder.")
         last.parent.mkdir(parents=True, exist_ok=True)
         try:
             cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
@@ -139,5 +140,4 @@ class Checkpoints:
     def _save_model(self) -> None:
         if self.best:
             card = self.card.model_copy(update={"validation": self.best})
-            save_model(self.folder, card, self._weights)
-            copy_bundle(self.bundle_root, self.folder)
+            save_bundle(self.folder, self.bundle_root, card, self._weights)

@@ -1,15 +1,36 @@
-"""The card of a model that is about to be trained."""
+"""The network that a run starts from, and the card of the model that it will make."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
+import torch
 from monai.utils import ensure_tuple
 
 from octmonai.data.splits import Split
 from octmonai.errors import InputError
-from octmonai.inference.model import ModelCard
+from octmonai.inference.model import ModelCard, load_model
+from octmonai.inference.restoration import worth_restoring
+from octmonai.locations import bundle_path
+from octmonai.networks import build_network
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
+
+
+def starting_point(model: str | PathLike[str] | None) -> dict[str, Any]:
+    """The name, arguments and weights of a restorer: the shipped one by default."""
+    start = load_model(model or bundle_path(), "cpu", quick=False)
+    if start.card.picture_size:
+        raise InputError(f"{model} is a {start.card.method} model. Start from a restorer instead.")
+    card = start.card
+    return {"name": card.network, "arguments": card.arguments, "weights": start.network.state_dict()}
+
+
+def network_to_train(network: dict[str, Any], device: torch.device | str) -> torch.nn.Module:
+    module = build_network(network["name"], network["arguments"])
+    if "weights" in network:
+        module.load_state_dict(network["weights"])
+    return module.to(device)
 
 
 def describe_model(
@@ -21,20 +42,26 @@ def describe_model(
     split: Split,
     picture_size: tuple[int, int] | None = None,
 ) -> ModelCard:
-    if bits is None:
+    if bits is None and recording.repeats > 1:
+        bits = scanner.bits
+    if picture_size and (bits is None or len(ensure_tuple(bits)) != 1):
         raise InputError(f"{method} learns one bit depth at a time. Give it, as in --bits 4.")
-    if max(ensure_tuple(bits)) >= scanner.bits:
-        raise InputError(
-            f"{recording} has {scanner.bits} bits, so it is no reference for {bits} bits. "
-            "Give a deeper recording, or a lower --bits."
-        )
+    if bits is None:
+        bits = [depth for depth in range(2, scanner.bits) if worth_restoring(scanner.at_bits(depth))]
+    depths = sorted(set(ensure_tuple(bits))) or [2]
+    recording.check_reference_for(depths[-1])
     return ModelCard(
         method=method,
         network=network["name"],
         arguments=network["arguments"],
         picture_size=picture_size,
-        bits=sorted(set(ensure_tuple(bits))),
+        bits=depths,
         scanner=scanner,
         # No file names: they can identify a patient, and models get passed around.
-        data={"fingerprint": recording.fingerprint(), "bscans": len(recording), "split": split.by},
+        data={
+            "fingerprint": recording.fingerprint(),
+            "bscans": len(recording),
+            "repeats": recording.repeats,
+            "split": split.by,
+        },
     )

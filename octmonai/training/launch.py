@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from ignite.engine import Events
+from monai.utils import convert_to_numpy
 
-from octmonai.signal.display import resize
+from octmonai.signal.display import resize, to_picture
 from octmonai.tracking import Run, tracked
 from octmonai.training.checkpoints import Checkpoints
 from octmonai.training.trainer import ConditionalTrainer
-from octmonai.training.validation import MeanPSNR
 
 _SAMPLE_PICTURES = 20
 
@@ -19,7 +19,6 @@ _SAMPLE_PICTURES = 20
 def launch(
     trainer: ConditionalTrainer,
     checkpoints: Checkpoints,
-    score: MeanPSNR,
     experiment: str,
     settings: dict[str, Any],
 ) -> None:
@@ -33,7 +32,7 @@ def launch(
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
         checkpoints.run_id = run.id
-        _record_curves(run, trainer, checkpoints, score)
+        _record_curves(run, trainer, checkpoints)
         trainer.run()
         run.log_metrics({"best_validation_psnr": checkpoints.best["psnr"]}, trainer.state.iteration)
         run.tag("schedule_done", f"{trainer.progress:.0%}")
@@ -42,24 +41,32 @@ def launch(
 
 
 def _record_curves(
-    run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints, score: MeanPSNR
+    run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints
 ) -> None:
     losses: dict[str, list[float]] = defaultdict(list)
     shown: set[int] = set()
+    validator, scanner = checkpoints.validator, checkpoints.card.scanner
 
     @trainer.on(Events.ITERATION_COMPLETED)
     def gather() -> None:
         for name, value in trainer.state.output.items():
             losses[name].append(value)
 
-    @checkpoints.validator.on(Events.COMPLETED)
+    @validator.on(Events.ITERATION_COMPLETED(event_filter=lambda _, step: step == 1))
+    def show() -> None:
+        if scanner and (stage := int(trainer.progress * _SAMPLE_PICTURES)) not in shown:
+            shown.add(stage)
+            plain = to_picture(convert_to_numpy(validator.state.batch[0]["plain"]), scanner)
+            output = validator.state.output[0]
+            pictures = [resize(plain), *convert_to_numpy([output["pred"], output["label"]])]
+            name = f"samples/plain_restored_reference_{trainer.state.iteration:07d}.png"
+            run.log_picture(np.hstack([picture[0] for picture in pictures]), name)
+
+    @validator.on(Events.COMPLETED)
     def record() -> None:
         step = trainer.state.iteration
         metrics = {f"train_{name}": float(np.mean(values)) for name, values in losses.items()}
         rate = trainer.optimizers["generator"].param_groups[0]["lr"]
-        run.log_metrics(metrics | {"validation_psnr": score.compute(), "learning_rate": rate}, step)
+        metrics |= {"validation_psnr": validator.state.metrics["psnr"], "learning_rate": rate}
+        run.log_metrics(metrics, step)
         losses.clear()
-        if (stage := int(trainer.progress * _SAMPLE_PICTURES)) not in shown:
-            shown.add(stage)
-            row = np.hstack([resize(picture) for picture in score.example])
-            run.log_picture(row, f"samples/input_restored_reference_{step:07d}.png")

@@ -1,30 +1,38 @@
+# Adapts the shipped restorer to one scanner. For another method, add its overlay:
+#   --config_file "['configs/train.yaml', 'configs/methods/pix2pix.yaml']"
 imports: [$import octmonai, $import torch]
 
-dataset_dir: null
-output_dir: null
-scanner: null
-background: []
-bits: null
+dataset_dir: null  # full-depth fringes: a file, a folder, or a list of them
+output_dir: null   # becomes the trained bundle; the run that is there is resumed
+scanner: null      # default: scanner.yaml beside the fringes
+background: []     # recordings without the sample
+repeats: 1         # above 1: this many scans in a row show one place, and their average is the reference
+bits: null         # one or a list; default: every depth that has something to gain
 max_minutes: null
 split: auto
 seed: 0
 
-method: pix2pix
-epochs: 200
-batch_size: 1
-learning_rate: 2.0e-4
-betas: [0.5, 0.999]
-l1_weight: 10
-picture_size: [256, 256]
-network: {name: unet_generator, arguments: {width: 64, levels: 8, dropout: 0.5}}
+method: restorer
+model: null        # to start from; default: the shipped one
+epochs: null       # default: 20, or as many as max_minutes allows
+epoch_length: 200
+batch_size: 8
+learning_rate: 1.5e-3
+picture_size: null
 
 bundle_root: $octmonai.bundle.root()
 device: {_target_: octmonai.networks.hardware.default_device}
 settings: $octmonai.bundle.settings()
 recording:
-  {_target_: octmonai.open_recording, paths: "@dataset_dir", scanner: "@scanner", background: "@background"}
+  _target_: octmonai.open_recording
+  paths: "@dataset_dir"
+  scanner: "@scanner"
+  background: "@background"
+  repeats: "@repeats"
 parts: {_target_: octmonai.data.split_recording, recording: "@recording", by: "@split"}
-profile: $@recording.scanner_with_levels(@parts.train)
+profile: $@recording.scanner_with_levels(@parts.train, noise=@picture_size is None)
+network: $octmonai.training.starting_point(@model)
+network_def: $octmonai.training.network_to_train(@network, @device)
 card:
   _target_: octmonai.training.describe_model
   method: "@method"
@@ -35,23 +43,22 @@ card:
   recording: "@recording"
   split: "@parts"
 
-network_def: $octmonai.networks.build_network(**@network).to(@device)
-discriminator: $octmonai.networks.PatchGAN().to(@device)
-preprocessing:
-  _target_: Compose
-  transforms:
-    - {_target_: octmonai.data.Quantized, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.Reconstructd, keys: [image, label], scanner: "@profile"}
-    - {_target_: octmonai.data.Displayd, keys: [image, label], scanner: "@profile"}
-    - {_target_: octmonai.data.ResizePictured, keys: [image, label], spatial_size: "@picture_size"}
-
 train:
-  preprocessing: "@preprocessing"
+  preprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: octmonai.data.RandFringed, bits: $@card.bits, scanner: "@profile", any_offset: 0.25}
+      - {_target_: octmonai.data.Quantized, keys: image, scanner: "@profile"}
+      - {_target_: octmonai.data.Evidenced, keys: image, scanner: "@profile"}
+      - {_target_: octmonai.data.Reconstructd, keys: label, scanner: "@profile"}
+      - {_target_: octmonai.data.AboveFloord, keys: label, scanner: "@profile"}
+      - {_target_: octmonai.data.RandBlockCropd, size: [320, 96], scanner: "@profile"}
   dataset:
     _target_: CacheDataset
-    data: $octmonai.data.BScans(@recording, @parts.train, @card.bits)
+    data: $octmonai.data.BScans(@recording, @parts.train, @card.bits[-1])
     transform: "@train::preprocessing"
-    cache_num: 1000
+    cache_num: 256
+    copy_cache: false
     progress: false
   inferer: {_target_: SimpleInferer}
   handlers:
@@ -61,35 +68,61 @@ train:
   trainer:
     _target_: octmonai.training.ConditionalTrainer
     device: "@device"
-    max_epochs: "@epochs"
-    max_minutes: "@max_minutes"
     seed: "@seed"
+    max_epochs: $@epochs or (10**6 if @max_minutes else 20)
+    epoch_length: "@epoch_length"
+    max_minutes: "@max_minutes"
+    fit_to_minutes: $@epochs is None
     dataset: "@train::dataset"
     batch_size: "@batch_size"
     network: "@network_def"
     inferer: "@train::inferer"
-    optimizer: $torch.optim.Adam(@network_def.parameters(), @learning_rate, tuple(@betas), fused=True)
+    optimizer: "@optimizer"
+    schedule: "@schedule"
+    losses: "@losses"
+    max_gradient_norm: "@max_gradient_norm"
     discriminator: "@discriminator"
-    discriminator_optimizer: $torch.optim.Adam(@discriminator.parameters(), @learning_rate, tuple(@betas), fused=True)
-    losses: [{name: l1, loss: {_target_: torch.nn.L1Loss}, weight: $2 * @l1_weight}]
-    schedule: $octmonai.training.constant_then_linear
+    discriminator_optimizer: "@discriminator_optimizer"
     train_handlers: "@train::handlers"
 
-val_interval: 1
-score: {_target_: octmonai.training.MeanPSNR}
+optimizer: $octmonai.training.Muon(@network_def.parameters(), @learning_rate)
+schedule: $octmonai.training.warm_then_cosine
+losses: $octmonai.training.RESTORER_LOSSES
+max_gradient_norm: 1.0
+discriminator: null
+discriminator_optimizer: null
+
+val_interval: 2
 validate:
+  preprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: "@profile"}
+      - {_target_: octmonai.data.Evidenced, keys: image, scanner: "@profile"}
+      - {_target_: octmonai.data.Reconstructd, keys: [plain, label], scanner: "@profile"}
+      - {_target_: octmonai.data.Displayd, keys: label, scanner: "@profile"}
+      - {_target_: octmonai.data.ResizePictured, keys: label, spatial_size: [256, 256]}
+  postprocessing:
+    _target_: Compose
+    transforms:
+      - {_target_: octmonai.data.Restoredd, keys: pred, scanner: "@profile"}
+      - {_target_: octmonai.data.Displayd, keys: pred, scanner: "@profile"}
+      - {_target_: octmonai.data.ResizePictured, keys: pred, spatial_size: [256, 256]}
   dataset:
-    _target_: CacheDataset
-    data: $octmonai.data.BScans(@recording, @parts.validation, @card.bits)
-    transform: "@preprocessing"
-    cache_num: 200
-    progress: false
+    _target_: Dataset
+    data: $octmonai.data.BScans(@recording, @recording.spread(@parts.validation, @val_bscans), @card.bits, ['image', 'plain', 'label'])
+    transform: "@validate::preprocessing"
+  inferer: {_target_: octmonai.training.MixedPrecisionInferer}
+  key_metric: {psnr: {_target_: octmonai.training.MeanPSNR}}
   evaluator:
     _target_: SupervisedEvaluator
     device: "@device"
     val_data_loader: {_target_: DataLoader, dataset: "@validate::dataset"}
     network: "@network_def"
-    key_val_metric: {psnr: "@score"}
+    inferer: "@validate::inferer"
+    postprocessing: "@validate::postprocessing"
+    key_val_metric: "@validate::key_metric"
+val_bscans: 12
 
 checkpoints:
   _target_: octmonai.training.Checkpoints
@@ -98,6 +131,7 @@ checkpoints:
   card: "@card"
   settings: "@settings"
   validator: "@validate::evaluator"
+  keep_start: $'weights' in @network
 
 initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: ["$octmonai.training.launch(@train::trainer, @checkpoints, @score, 'lowbit_restoration', @settings)"]
+run: ["$octmonai.training.launch(@train::trainer, @checkpoints, 'lowbit_restoration', @settings)"]

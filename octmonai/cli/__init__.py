@@ -1,0 +1,43 @@
+"""The `octmonai` command. Each command imports what it needs when it runs, so help is instant."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+
+import octmonai
+from octmonai.cli import imaging, learning, tools
+from octmonai.cli.options import Parser
+from octmonai.errors import explain
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = Parser(prog="octmonai", description=octmonai.__doc__)
+    parser.add_argument("--version", action="version", version=octmonai.__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for group in (tools, imaging, learning):
+        group.register(commands)
+    options = vars(parser.parse_args(arguments))
+    if "command" not in options:
+        parser.print_help()
+        return 2
+
+    notes, logger = logging.StreamHandler(), logging.getLogger("octmonai")
+    notes.setFormatter(logging.Formatter("note: %(message)s"))
+    logger.addHandler(notes)
+    # Being told to stop unwinds like Ctrl-C, so that no half-written file is left.
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        options.pop("command")(**options)
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"error: {message}", file=sys.stderr)
+        return 1
+    finally:
+        signal.signal(signal.SIGTERM, before)
+        logger.removeHandler(notes)
+    return 0

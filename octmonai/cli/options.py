@@ -1,0 +1,56 @@
+"""Options that several commands share."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(allow_abbrev=False, **settings)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}. See {self.prog} --help.\n")
+
+
+def add_command(commands: Any, name: str, function: Callable[..., None]) -> Parser:
+    """A command that calls `function` with its options, and has its docstring as help."""
+    summary = (function.__doc__ or "").partition("\n")[0]
+    parser = commands.add_parser(name, help=summary, description=function.__doc__)
+    parser.set_defaults(command=function)
+    return parser
+
+
+def add_group(commands: Any, name: str, summary: str) -> Any:
+    return commands.add_parser(name, help=summary).add_subparsers(metavar="TASK", required=True)
+
+
+def add_recording(parser: Parser) -> None:
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or a folder")
+    parser.add_argument(
+        "--scanner", type=Path, metavar="YAML", help="default: scanner.yaml beside the input"
+    )
+    parser.add_argument(
+        "--background",
+        nargs="+",
+        action="extend",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="recordings without the sample, subtracted instead of the mean A-line",
+    )
+
+
+def add_out(parser: Parser, metavar: str = "DIR", summary: str = "the folder to write") -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=summary)
+
+
+def add_seed(parser: Parser) -> None:
+    parser.add_argument("--seed", type=whole_number, default=0, help="default: 0")
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**32:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^32")
+    return int(text)

@@ -1,0 +1,61 @@
+"""`demo`, `simulate`, `ui` and `bundles`."""
+
+from pathlib import Path
+from typing import Any
+
+from octmonai.cli.options import add_command, add_group, add_out, add_seed
+from octmonai.errors import InputError
+from octmonai.locations import bundle_path
+
+_EYES = {
+    "retina": "a healthy macula",
+    "nerve-head": "the optic nerve head",
+    "drusen": "a macula with drusen",
+    "fluid": "a macula with fluid in and under the retina",
+}
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "demo", demo)
+    parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+
+    group = add_group(commands, "simulate", "Make fringes of a simulated sample.")
+    for kind, summary in _EYES.items():
+        parser = group.add_parser(kind, help=summary, description=f"Simulate fringes of {summary}.")
+        parser.set_defaults(command=simulate, kind=kind)
+        add_out(parser)
+        for name, default in (("bscans", 200), ("alines", 200), ("samples", 1024)):
+            parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+        add_seed(parser)
+
+    parser = add_command(commands, "ui", ui)
+    parser.add_argument("--port", type=int, default=5000, help="default: 5000")
+    add_command(commands, "bundles", bundles)
+
+
+def demo(out: Path) -> None:
+    """Simulate a retina, then adapt, restore and score, in under a minute."""
+    from octmonai.evaluation.demo import run_demo
+
+    run_demo(out)
+
+
+def simulate(**options: Any) -> None:
+    from octmonai.simulate.volumes import simulate_eye
+
+    simulate_eye(**options)
+
+
+def ui(port: int) -> None:
+    """Open the MLflow UI on your runs, for this machine only."""
+    from octmonai.tracking import serve_ui
+
+    if not 0 < port < 2**16:
+        raise InputError(f"there is no port {port}. Choose one from 1024 to 65535.")
+    if status := serve_ui(port):
+        raise InputError(f"MLflow's server stopped with status {status}. Its messages are above.")
+
+
+def bundles() -> None:
+    """Print the folder of the MONAI bundles."""
+    print(bundle_path().parent)

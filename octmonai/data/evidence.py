@@ -1,0 +1,57 @@
+"""The restorer's input and target, as dictionary transforms of one B-scan (1, aline, sample)."""
+
+from collections.abc import Hashable
+
+import numpy as np
+from monai.config import KeysCollection
+from monai.utils import convert_to_numpy
+
+from octmonai.data.transforms import Profile, ScannerMapTransform, recorded_by
+from octmonai.scanner import Scanner
+from octmonai.signal.display import BLACK_BELOW_NOISE_DB
+from octmonai.signal.evidence import gather_evidence
+from octmonai.signal.finishing import finish
+from octmonai.signal.quantisation import decode
+from octmonai.signal.texture import add_texture
+
+
+class Evidenced(ScannerMapTransform):
+    """Codes to evidence. It leaves the rest of `Evidence` under `"noise_db"` and `"trust"`."""
+
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        codes = decode(array[0], scanner)
+        features, item["noise_db"], item["trust"] = gather_evidence(codes, scanner)
+        return features
+
+
+class AboveFloord(ScannerMapTransform):
+    """After `Evidenced`: dBFS to the restorer's target, dB above `"noise_db"`.
+
+    It is clipped 3 dB below the floor, since the nulls of noise are not worth predicting.
+    """
+
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        return np.maximum(array - np.float32(item["noise_db"]), -BLACK_BELOW_NOISE_DB)
+
+
+class Restoredd(ScannerMapTransform):
+    """The restorer's output to a dBFS image, with its expected error left under `"uncertainty"`.
+
+    It needs what `Evidenced` left, and the plain dBFS image under `"plain"`. A `texture_seed`
+    adds synthetic speckle.
+    """
+
+    def __init__(
+        self, keys: KeysCollection, scanner: Profile | None = None, texture_seed: int | None = None
+    ) -> None:
+        super().__init__(keys, scanner)
+        self.texture_seed = texture_seed
+
+    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        plain, trust = convert_to_numpy(item["plain"])[0], convert_to_numpy(item["trust"])
+        scanner = recorded_by(scanner, item, "plain")
+        image, deviation = finish(array, plain, float(item["noise_db"]), trust, scanner)
+        item["uncertainty"] = deviation[None]
+        if self.texture_seed is not None:
+            image = add_texture(image, deviation * trust, plain, self.texture_seed)
+        return image[None]

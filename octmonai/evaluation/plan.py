@@ -1,0 +1,99 @@
+"""What an evaluation compares, on which B-scans and at which bit depths."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+import torch
+from monai.utils import ensure_tuple
+
+from octmonai.data.splits import split_recording
+from octmonai.errors import InputError, concerning, suggestion
+from octmonai.inference.model import Model, load_model
+from octmonai.inference.restoration import match
+from octmonai.locations import bundle_path
+from octmonai.recordings import Recording
+from octmonai.scanner import Scanner
+
+PAPER_BITS = range(3, 9)
+PARTS = ("test", "validation", "all")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the results: a model at one bit depth."""
+
+    name: str
+    model: Model
+    scanner: Scanner
+    texture_seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    recording: Recording
+    scanner: Scanner  # at full depth, with its levels
+    fitted_on: list[int]
+    scored: list[int]
+    description: str  # of the scored B-scans
+    entries: dict[int, list[Entry]]  # by bit depth
+
+    @property
+    def bits(self) -> list[int]:
+        return list(self.entries)
+
+
+def plan_evaluation(
+    recording: Recording,
+    models: str | PathLike[str] | Sequence[str | PathLike[str]] | None = None,
+    bits: int | Sequence[int] | None = None,
+    part: str = "test",
+    split: str = "auto",
+    texture_seed: int | None = None,
+    device: torch.device | str | None = None,
+) -> Plan:
+    """Each model is scored at those of `bits` that it was trained for."""
+    if part not in PARTS:
+        raise InputError(f"there is no part called {part!r}. {suggestion(str(part), PARTS)}")
+    loaded = [load_model(folder, device) for folder in ensure_tuple(models or bundle_path())]
+    trained_on_it = [m for m in loaded if m.card.data.get("fingerprint") == recording.fingerprint()]
+    split = trained_on_it[0].card.data["split"] if trained_on_it and split == "auto" else split
+    for model in trained_on_it:
+        if part == "all" or model.card.data["split"] != split:
+            raise InputError(
+                f"{model.folder} was trained on B-scans that would be scored. "
+                f"Score its test part, with the split by {model.card.data['split']}."
+            )
+    if part == "all":
+        fitted_on = scored = list(range(len(recording)))
+        description = f"all {len(scored)} B-scans"
+    else:
+        parts = split_recording(recording, split)
+        fitted_on, scored = parts.train, getattr(parts, part)
+        description = f"the {len(scored)} {part} B-scans of {len(recording)} (split: {parts.by})"
+
+    scanner = recording.scanner_with_levels(fitted_on, noise=True)
+    default = [depth for depth in PAPER_BITS if depth < scanner.bits] or [2]
+    default += [b for m in loaded if not set(m.card.bits) & set(default) for b in m.card.bits]
+    default = [scanner.bits] if recording.repeats > 1 else default
+    depths = sorted(set(default if bits is None else ensure_tuple(bits)))
+    recording.check_reference_for(depths[-1])
+    with concerning(recording):
+        entries = {depth: _entries(loaded, scanner.at_bits(depth), texture_seed) for depth in depths}
+    for model in loaded:
+        if not set(model.card.bits) & set(depths):
+            raise InputError(f"{model.folder} restores {model.card.bits} bits. Add one to --bits.")
+    return Plan(recording, scanner, fitted_on, scored, description, entries)
+
+
+def _entries(models: list[Model], scanner: Scanner, texture_seed: int | None) -> list[Entry]:
+    entries: list[Entry] = []
+    names: list[str] = []
+    for model in (model for model in models if scanner.bits in model.card.bits):
+        card = model.card
+        names.append(card.method + "_adapted" * bool(card.scanner and not card.picture_size))
+        name = names[-1] + (f"_{count}" if (count := names.count(names[-1])) > 1 else "")
+        entries.append(Entry(name, *match(model, scanner)))
+        if texture_seed is not None and not card.picture_size:
+            entries.append(Entry(f"{name}_synthetic_texture", model, entries[-1].scanner, texture_seed))
+    return entries

@@ -1,0 +1,75 @@
+"""An evaluation from start to finish: its tables, its report and its MLflow run."""
+
+import base64
+import math
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+import octmonai
+from octmonai.evaluation.evaluator import RestorationEvaluator
+from octmonai.evaluation.figures import comparison, curves
+from octmonai.evaluation.summary import TITLES, Result, summarise, write_csv
+from octmonai.io.atomic import protect, staging
+from octmonai.tracking import tracked
+
+_FILES = ("metrics.csv", "scores.csv", "report.html")
+
+
+def evaluate(
+    evaluator: RestorationEvaluator,
+    output_dir: str | PathLike[str],
+    experiment: str,
+    settings: dict[str, Any],
+) -> list[Result]:
+    """Write `metrics.csv` (means), `scores.csv` (each B-scan) and `report.html`."""
+    folder, plan = Path(output_dir), evaluator.plan
+    protect(plan.recording.inputs, *(folder / name for name in _FILES))
+    names = dict.fromkeys(entry.name for entries in plan.entries.values() for entry in entries)
+    settings = settings | {"scanner_profile": repr(plan.scanner), "scored": plan.description}
+    with staging(folder) as stage, tracked(experiment, f"evaluate {', '.join(names)}", settings) as run:
+        evaluator.run()
+        results = summarise(evaluator.rows)
+        means = [{"method": r.method, "bits": r.bits, **r.mean} for r in results]
+        write_csv(stage / "metrics.csv", means)
+        write_csv(stage / "scores.csv", evaluator.rows)
+        pictures = {
+            bits: comparison(example, bits, plan.scanner.bits)
+            for bits, example in evaluator.examples.items()
+        }
+        chart = curves(results)
+        (stage / "report.html").write_text(_render(evaluator, results, chart, pictures), "utf-8")
+        for result in results:  # the step is the bit depth, so that the UI draws the same curves
+            finite = {k: v for k, v in result.mean.items() if math.isfinite(v)}
+            run.log_metrics({f"{result.method}/{k}": v for k, v in finite.items()}, result.bits)
+        run.log_folder(stage)
+        run.log_files({"curves.png": chart} | {f"samples/{b}_bits.jpg": p for b, p in pictures.items()})
+    print(_psnr_table(results), f"The report is {folder / 'report.html'}", sep="\n")
+    return results
+
+
+def _render(
+    evaluator: RestorationEvaluator, results: list[Result], chart: bytes, pictures: dict[int, bytes]
+) -> str:
+    pages = jinja2.Environment(loader=jinja2.PackageLoader("octmonai.evaluation", ""), autoescape=True)
+    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    return pages.get_template("report.html").render(
+        plan=evaluator.plan,
+        results=results,
+        titles={key: title for key, title in TITLES.items() if any(key in r.mean for r in results)},
+        chart=chart,
+        pictures=pictures,
+        version=octmonai.__version__,
+    )
+
+
+def _psnr_table(results: list[Result]) -> str:
+    depths = sorted({result.bits for result in results})
+    table: dict[str, dict[int, str]] = {"PSNR in dB, at bits": {bits: str(bits) for bits in depths}}
+    for result in results:
+        table.setdefault(result.method, {})[result.bits] = f"{result.mean['psnr']:.2f}"
+    width = max(map(len, table))
+    lines = (name.ljust(width) + "".join(row.get(b, "").rjust(8) for b in depths) for name, row in table.items())
+    return "\n".join(lines)

@@ -1,0 +1,162 @@
+"""Restoring arrays of fringes with a model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from octmonai.locations import bundle_path
+from octmonai.errors import InputError, note
+from octmonai.inference.model import Model, load_model
+from octmonai.scanner import Scanner
+from octmonai.signal.display import from_picture, resize, to_picture
+from octmonai.signal.evidence import FULL_BITS, HARMLESS_DB, gather_evidence, quantisation_db
+from octmonai.signal.finishing import finish
+from octmonai.signal.reconstruction import admit, in_parallel, reconstruct_bscan
+from octmonai.signal.texture import add_texture
+
+ModelSource = Model | str | PathLike[str] | None
+
+
+class Restored(NamedTuple):
+    image: np.ndarray  # dBFS
+    deviation: np.ndarray | None = None  # in dB
+    picture: np.ndarray | None = None  # a picture model's own output, before it was enlarged
+
+
+def restore(
+    codes: np.ndarray,
+    scanner: Scanner,
+    bits: int | None = None,
+    model: ModelSource = None,
+    texture: bool = False,
+    seed: int = 0,
+) -> np.ndarray:
+    """Like `reconstruct`, with the same shape and scale, but nearer the full-depth image.
+
+    `model` is a trained bundle folder, or the shipped model if None. `texture` adds synthetic
+    speckle that `seed` fixes.
+    """
+    volume, scanner = admit(codes, scanner, bits)
+    model, scanner = match(model, scanner, needs_error=texture)
+    images, _ = restore_volume(volume, scanner, model, seed if texture else None)
+    return images if np.ndim(codes) == 3 else images[0]
+
+
+def restore_with_uncertainty(
+    codes: np.ndarray, scanner: Scanner, bits: int | None = None, model: ModelSource = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """`restore`'s images, and each pixel's expected error as a standard deviation in dB."""
+    volume, scanner = admit(codes, scanner, bits)
+    model, scanner = match(model, scanner, needs_error=True)
+    images, deviations = restore_volume(volume, scanner, model, uncertainty=True)
+    return (images, deviations) if np.ndim(codes) == 3 else (images[0], deviations[0])
+
+
+@cache
+def shipped_model() -> Model:
+    return load_model(bundle_path())
+
+
+def as_model(model: ModelSource) -> Model:
+    return model if isinstance(model, Model) else load_model(model) if model else shipped_model()
+
+
+def match(source: ModelSource, scanner: Scanner, needs_error: bool = False) -> tuple[Model, Scanner]:
+    """The model for this scanner's codes, and the scanner with the levels that the model knows."""
+    model = as_model(source)
+    card, trained = model.card, model.card.scanner
+    if trained and trained.samples != scanner.samples:
+        raise InputError(
+            f"{model.folder} was trained for a scanner of {trained.samples} samples, not "
+            f"{scanner.samples}. Train it on this scanner, or leave out --model."
+        )
+    if card.picture_size and trained:
+        if scanner.bits not in card.bits:
+            raise InputError(
+                f"{model.folder} restores {card.bits[0]}-bit codes, and these have {scanner.bits} "
+                "bits. Give that depth with --bits, or use another model."
+            )
+        if needs_error:
+            raise InputError(
+                f"{model.folder} is a {card.method} model, which has no uncertainty or texture. "
+                "Leave those out, or use the default method."
+            )
+        return model, scanner.replace(display_db=trained.display_db, depth_range=trained.depth_range)
+    if trained and scanner.noise_db is None:
+        scanner = scanner.replace(noise_db=trained.noise_db)
+    if scanner.noise_db is None and scanner.bits < FULL_BITS:
+        note("noise_db is not set, so the level of empty space is estimated for each B-scan.")
+    if trained and scanner.bits not in card.bits:
+        if worth_restoring(scanner):
+            note(f"{model.folder} was not trained for {scanner.bits} bits; using the shipped model.")
+        model = shipped_model()
+    if scanner.bits not in model.card.bits and scanner.bits < FULL_BITS:
+        raise InputError(f"{scanner.bits}-bit codes cannot be restored. Record at least 2 bits.")
+    return model, scanner
+
+
+def worth_restoring(scanner: Scanner) -> bool:
+    """Whether the quantiser's noise matters beside the scanner's own, as far as is known."""
+    quiet = scanner.noise_db is not None and quantisation_db(scanner) <= scanner.noise_db - HARMLESS_DB
+    return scanner.bits < FULL_BITS and not quiet
+
+
+def restore_volume(
+    volume: np.ndarray,
+    scanner: Scanner,
+    model: Model,
+    texture_seed: int | None = None,
+    uncertainty: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The images of decoded codes, and their deviations if asked for (else none of them)."""
+    images = np.empty((len(volume), scanner.depths, volume.shape[1]), np.float32)
+    deviations = np.empty_like(images if uncertainty else images[:0])
+
+    def one(index: int) -> None:
+        images[index], deviation, _ = restore_bscan(volume[index], scanner, model, texture_seed)
+        if uncertainty:
+            deviations[index] = deviation
+
+    if len(volume) > 1 and model.device.type == "cpu" and not model.card.picture_size:
+        with _one_torch_thread():  # a B-scan to each core: the layers are too small to share
+            in_parallel(one, len(volume))
+    else:
+        for index in range(len(volume)):
+            one(index)
+    return images, deviations
+
+
+def restore_bscan(
+    codes: np.ndarray, scanner: Scanner, model: Model, texture_seed: int | None = None
+) -> Restored:
+    """One B-scan of decoded codes, with a model and scanner that `match` gave."""
+    plain = reconstruct_bscan(codes, scanner)
+    if size := model.card.picture_size:
+        picture = _predict(model, resize(to_picture(plain, scanner), size)[None])[0]
+        return Restored(from_picture(picture, plain, scanner), picture=picture)
+    features, noise_db, trust = gather_evidence(codes, scanner)
+    output = _predict(model, features) if trust.any() else None
+    image, deviation = finish(output, plain, noise_db, trust, scanner)
+    if texture_seed is not None:
+        image = add_texture(image, deviation * trust, plain, texture_seed)
+    return Restored(image, deviation)
+
+
+def _predict(model: Model, channels: np.ndarray) -> np.ndarray:
+    with torch.inference_mode():
+        return model.network(torch.from_numpy(channels)[None].to(model.device))[0].cpu().numpy()
+
+
+@contextmanager
+def _one_torch_thread() -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

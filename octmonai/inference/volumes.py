@@ -1,0 +1,82 @@
+"""Restoring a whole recording into files, from the command line or from a bundle."""
+
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+from ignite.engine import Engine, Events
+from monai.utils import convert_to_numpy
+
+from octmonai.errors import InputError, concerning
+from octmonai.inference.model import Model
+from octmonai.inference.outputs import open_images, open_uncertainty
+from octmonai.inference.restoration import ModelSource, as_model, match, restore_bscan, restore_volume
+from octmonai.io.writers import Write, image_format
+from octmonai.recordings import Recording
+from octmonai.scanner import Scanner
+from octmonai.signal.quantisation import truncate
+
+
+class Restoration:
+    """A recording, the model and scanner that restore it at `bits`, and where the results go."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        out: str | PathLike[str],
+        model: ModelSource = None,
+        bits: int | None = None,
+        uncertainty: str | PathLike[str] | None = None,
+        texture_seed: int | None = None,
+    ) -> None:
+        self.recording, self.bits, self.texture_seed = recording, bits, texture_seed
+        self.out, self.uncertainty = Path(out), Path(uncertainty) if uncertainty else None
+        if self.uncertainty and self.uncertainty.resolve() == self.out.resolve():
+            raise InputError(f"{out} is named for both the image and its uncertainty. Change one.")
+        scanner, model = recording.scanner_at(bits), as_model(model)
+        with concerning(recording):
+            matched = match(model, scanner, bool(uncertainty) or texture_seed is not None)
+        self.model: Model = matched[0]
+        self.scanner: Scanner = matched[1]
+
+    def save(self) -> None:
+        with ExitStack() as files:
+            write_image, write_deviation = self._open(files)
+            for chunk in self.recording.chunks(self.bits):
+                images, deviations = restore_volume(
+                    chunk, self.scanner, self.model, self.texture_seed, bool(self.uncertainty)
+                )
+                for image in images:
+                    write_image(image)
+                for deviation in deviations:
+                    write_deviation(deviation)
+
+    def save_from(self, evaluator: Engine) -> None:
+        """Run an evaluator whose items end with `"pred"` in dBFS, and save those."""
+        evaluator.logger.disabled = True
+        with ExitStack() as files:
+            write_image, write_deviation = self._open(files)
+
+            def write(engine: Engine) -> None:
+                for item, output in zip(engine.state.batch, engine.state.output, strict=True):  # type: ignore[arg-type]
+                    write_image(convert_to_numpy(output["pred"])[0])
+                    if self.uncertainty:
+                        write_deviation(convert_to_numpy(item["uncertainty"])[0])
+
+            with evaluator.add_event_handler(Events.ITERATION_COMPLETED, write):
+                evaluator.run()
+
+    def _open(self, files: ExitStack) -> tuple[Write, Write]:
+        recording, how = self.recording, f"restored from {self.scanner.bits} bits"
+        how += ", SYNTHETIC texture" * (self.texture_seed is not None)
+        levels = None
+        if image_format(self.out) == ".png" and not recording.scanner.display_db:
+            # The plain image's floor is the quantiser's, which would hide what was restored.
+            sample = [recording[index] for index in recording.spread()]
+            sample = [truncate(codes, recording.scanner.bits, self.scanner.bits) for codes in sample]
+            levels = np.array([restore_bscan(codes, self.scanner, self.model).image for codes in sample])
+        images = files.enter_context(open_images(recording, self.out, how, self.model.files, levels))
+        if not self.uncertainty:
+            return images, lambda _: None
+        return images, files.enter_context(open_uncertainty(recording, self.uncertainty, self.model.files))

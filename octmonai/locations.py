@@ -1,0 +1,16 @@
+"""Where the shipped bundles are. Nothing writes there."""
+
+from pathlib import Path
+
+RESTORATION = "lowbit_restoration"
+
+
+def bundle_path(name: str = RESTORATION) -> Path:
+    """Inside the package when installed from a wheel, and beside it in a checkout."""
+    package = Path(__file__).resolve().parent
+    return (package if (package / "bundles").is_dir() else package.parent) / "bundles" / name
+
+
+def overlays(name: str = RESTORATION) -> dict[str, Path]:
+    """The overlay of `train.yaml` for each method but the default."""
+    return {path.stem: path for path in sorted(bundle_path(name).glob("configs/methods/*.yaml"))}

@@ -1,0 +1,28 @@
+"""Averaging repeated scans of a still sample."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from octmonai.scanner import Scanner
+from octmonai.signal.background import background
+
+
+def average_repeats(repeats: Iterable[np.ndarray], scanner: Scanner) -> np.ndarray:
+    """The mean of B-scans of codes, as float32 codes with less noise.
+
+    Even a still sample drifts by a fraction of a wave, which would cancel the fringes. So each
+    A-line is first turned to the phase of the sum so far.
+    """
+    total, offsets = np.zeros(1, np.complex64), []
+    low = scanner.depths // 64 + 2  # these bins hold the source's flicker, which has no phase
+    for codes in repeats:
+        offsets.append(background(codes, scanner))
+        spectrum = np.fft.rfft(codes - offsets[-1])
+        if total.ndim == 2:
+            agreement = (total[:, low:] * spectrum[:, low:].conj()).sum(axis=1, keepdims=True)
+            spectrum[:, low:] *= np.exp(1j * np.angle(agreement))
+        total = total + spectrum
+    mean = np.fft.irfft(total / len(offsets), scanner.samples) + np.mean(offsets, axis=0)
+    # A lone outlier of the average may leave the converter's range; few do, and not by much.
+    return np.clip(mean, 0, 2**scanner.bits - 1).astype(np.float32)

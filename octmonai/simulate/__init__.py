@@ -1,0 +1,1 @@
+"""Physically made fringes: scenes, and the instruments that record them."""

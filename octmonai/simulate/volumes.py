@@ -1,0 +1,106 @@
+"""A simulated recording on disk: fringes, true boundaries and the scanner's profile."""
+
+import csv
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.atomic import staging
+from octmonai.scanner import Scanner
+from octmonai.signal.display import BLACK_BELOW_NOISE_DB
+from octmonai.simulate.eye import Eye, random_eye, section
+from octmonai.simulate.instrument import Instrument, record
+from octmonai.simulate.scene import Scene
+
+FIELD_UM = 3000
+RETINA_LEVEL_DB = -35.0  # of the pigment epithelium, before any light is lost above it
+MAX_SAMPLES = 2**32
+EYES = ("retina", "nerve-head", "drusen", "fluid")
+_FILES = ("fringes.npy", "scanner.yaml", "boundaries.csv")
+
+
+def retinal_scanner(samples: int = 1024, alines: int = 200, bscans: int = 200) -> Instrument:
+    """An 840 nm spectral-domain scanner like the first paper's: 12 bits, over 3 x 3 mm."""
+    u = np.linspace(-1, 1, samples)
+    scanner = Scanner(
+        samples=samples,
+        bit_depth=12,
+        resample=((u + 0.045 * (u**2 - 1) + 1) / 2 * (samples - 1)).round(5),
+        dispersion=[18, 2.5],
+        axial_um=4.4,
+        lateral_um=FIELD_UM / alines,
+        bscan_um=FIELD_UM / bscans,
+        refractive_index=1.38,
+        simulated=True,
+    )
+    source = np.exp(-(((u + 0.3) / 0.42) ** 2)) + 0.85 * np.exp(-(((u - 0.33) / 0.4) ** 2))
+    source /= source.max()
+    patterns = 1 + 0.004 * np.random.default_rng(0).standard_normal(samples) + 0.003 * np.cos(170 * u)
+    instrument = Instrument(
+        scanner,
+        background=0.02 + 0.8 * source * patterns,
+        envelope=source,
+        noise=1.8e-3 * np.sqrt(source + 0.15),
+        beam_alines=6 * alines / FIELD_UM,
+        intensity_noise=5e-4,
+    )
+    noise_db = round(instrument.noise_db(), 1)
+    display_db = (noise_db - BLACK_BELOW_NOISE_DB, RETINA_LEVEL_DB)
+    return replace(instrument, scanner=scanner.replace(noise_db=noise_db, display_db=display_db))
+
+
+def scan(eye: Eye, scanner: Scanner, alines: int, y: float, centre: float = 0) -> Scene:
+    """The B-scan at `y` micrometres from the fovea, with the scanner's pixel sizes."""
+    _, axial_um, lateral_um = scanner.spacing_um
+    assert axial_um and lateral_um
+    x = centre + (np.arange(alines) - (alines - 1) / 2) * lateral_um
+    return section(eye, x, y, scanner.depths, axial_um)
+
+
+def simulate_eye(
+    out: Path,
+    kind: str = "retina",
+    bscans: int = 200,
+    alines: int = 200,
+    samples: int = 1024,
+    seed: int = 0,
+) -> None:
+    """Write `fringes.npy`, `scanner.yaml` and `boundaries.csv` (true depths, in pixel rows)."""
+    if samples < 768 or alines < 2 or bscans < 1 or bscans * alines * samples > MAX_SAMPLES:
+        raise InputError(
+            "an eye needs at least 768 samples, 2 A-lines and 1 B-scan, and at most "
+            f"{MAX_SAMPLES:,} samples in all. Choose another size."
+        )
+    protect_recording(out)
+    instrument = retinal_scanner(samples, alines, bscans)
+    eye = random_eye(np.random.default_rng(seed), drusen=kind == "drusen", fluid=kind == "fluid")
+    centre = eye.disc_x if kind == "nerve-head" else 0.0
+    eye = replace(eye, bm_depth=eye.bm_depth - eye.tilt * centre + eye.curvature * centre**2)
+    with (
+        staging(out) as stage,
+        (stage / "fringes.npy").open("wb") as fringes,
+        (stage / "boundaries.csv").open("w", newline="") as table,
+    ):
+        (stage / "scanner.yaml").write_text(instrument.scanner.to_yaml())
+        header = {"descr": "<u2", "fortran_order": False, "shape": (bscans, alines, samples)}
+        np.lib.format.write_array_header_1_0(fringes, header)
+        rows = csv.writer(table)
+        rows.writerow(["file", "bscan", "aline", "ilm", "bm", "csi"])
+        for index in range(bscans):
+            y = (index - (bscans - 1) / 2) * FIELD_UM / bscans
+            scene = scan(eye, instrument.scanner, alines, y, centre)
+            codes = record(scene, instrument, RETINA_LEVEL_DB, np.random.default_rng([seed, index]))
+            fringes.write(codes.astype("<u2").data)
+            for aline, depths in enumerate(zip(*scene.boundaries.values(), strict=True)):
+                seen = (f"{row:.2f}" if 0 <= row < samples // 2 else "" for row in depths)
+                rows.writerow(["fringes.npy", index, aline, *seen])
+
+
+def protect_recording(folder: Path) -> None:
+    """A simulation may replace an earlier simulation, but never a real recording."""
+    profile = folder / "scanner.yaml"
+    if any((folder / name).exists() for name in _FILES):
+        if not (profile.is_file() and Scanner.load(profile).simulated):
+            raise InputError(f"{folder} holds a recording that is no simulation. Choose another.")

@@ -1,0 +1,163 @@
+"""Times octmonai against plain alternatives, in turns, and prints each ratio.
+
+    python scripts/benchmark.py [reconstruct] [restore] [train]
+"""
+
+import argparse
+import multiprocessing
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+
+import numpy as np
+import scipy.fft
+
+import octmonai
+from octmonai.simulate.eye import random_eye
+from octmonai.simulate.instrument import record
+from octmonai.simulate.volumes import RETINA_LEVEL_DB, retinal_scanner, scan
+
+
+def race(jobs: dict[str, Callable[[], object]], rounds: int = 9) -> list[float]:
+    """Each job's median time in ms. They take turns, so that a busy moment hits all alike."""
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds + 1):
+        for name, job in jobs.items():
+            started = time.perf_counter()
+            job()
+            times[name].append(1000 * (time.perf_counter() - started))
+    return [float(np.median(found[1:])) for found in times.values()]
+
+
+def fringes(bscans: int, alines: int, samples: int) -> tuple[np.ndarray, octmonai.Scanner]:
+    rng, instrument = np.random.default_rng(0), retinal_scanner(samples, alines)
+    scene = scan(random_eye(rng), instrument.scanner, alines, 0)
+    codes = [record(scene, instrument, RETINA_LEVEL_DB, rng) for _ in range(min(bscans, 4))]
+    return np.resize(codes, (bscans, alines, samples)), instrument.scanner
+
+
+def scipy_chain(codes: np.ndarray, scanner: octmonai.Scanner) -> np.ndarray:
+    """The usual quick reconstruction: linear interpolation and SciPy's FFT, on every core."""
+    below = np.minimum(np.array(scanner.resample).astype(int), scanner.samples - 2)
+    fraction = (scanner.resample - below).astype(np.float32)
+    phase = np.polyval([*scanner.dispersion[::-1], 0, 0], np.linspace(-1, 1, scanner.samples))
+    window = (np.hanning(scanner.samples) * np.exp(-1j * phase)).astype(np.complex64)
+    result = np.empty((*codes.shape[:2], scanner.depths), np.float32)
+
+    def bscan(source: np.ndarray, target: np.ndarray) -> None:
+        mean = source.mean(axis=0, dtype=np.float32)
+        for rows in (slice(first, first + 64) for first in range(0, len(source), 64)):  # cached
+            lines = source[rows] - mean
+            even = lines.take(below, axis=1)
+            even += (lines.take(below + 1, axis=1) - even) * fraction
+            signal = scipy.fft.fft(even * window, overwrite_x=True)
+            np.log10(np.abs(signal[:, : scanner.depths]), out=target[rows])
+            target[rows] *= 20
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(bscan, codes, result))
+    return result.transpose(0, 2, 1)
+
+
+def reconstruct() -> None:
+    for shape in ((64, 512, 1024), (64, 512, 2048), (64, 333, 1152), (64, 333, 1664), (1, 200, 1024)):
+        given = fringes(*shape)
+        ours, theirs = race(
+            {
+                "ours": lambda given=given: octmonai.reconstruct(*given),
+                "theirs": lambda given=given: scipy_chain(*given),
+            }
+        )
+        print(f"reconstruct {shape}: {ours:.2f} ms, SciPy {theirs:.2f} ms: {theirs / ours:.1f}x")
+
+
+def restore() -> None:
+    import torch
+
+    from octmonai.networks import UNetGenerator
+
+    generator, picture = UNetGenerator().eval().requires_grad_(False), torch.rand(1, 1, 256, 256)
+    codes, scanner = fringes(32, 200, 1024)
+    codes, scanner = octmonai.truncate(codes, 12, 5), scanner.at_bits(5)
+    volume, singly, theirs = race(
+        {
+            "volume": lambda: octmonai.restore(codes, scanner),
+            "singly": lambda: [octmonai.restore(bscan, scanner) for bscan in codes],
+            "theirs": lambda: [generator(picture) for _ in range(4)],
+        }
+    )
+    print(f"pix2pix generator, float32, 256 x 256: {theirs / 4:.1f} ms")
+    for name, ours in (("in a volume", volume / 32), ("one at a time", singly / 32)):
+        print(f"restore 200 x 1024, {name}: {ours:.2f} ms per B-scan: {theirs / 4 / ours:.1f}x")
+
+
+def train() -> None:
+    # Each in its own process, because the trainer changes how memory is allocated.
+    times = []
+    for step in (_plain_steps, _our_steps):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            times.append(1000 * np.median(np.diff(pool.submit(step, 30).result())[10:]))
+    print(f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: {times[0] / times[1]:.2f}x")
+
+
+def _plain_steps(count: int) -> list[float]:
+    import torch
+    from torch.nn.functional import binary_cross_entropy_with_logits as entropy
+    from torch.nn.functional import l1_loss
+
+    from octmonai.networks import PatchGAN, UNetGenerator
+    from octmonai.networks.convolutions import Doubling, Halving
+
+    Halving.forward, Doubling.forward = torch.nn.Conv2d.forward, torch.nn.ConvTranspose2d.forward
+    generator, critic, (x, y) = UNetGenerator(), PatchGAN(), torch.rand(2, 1, 1, 256, 256)
+    optimisers = [torch.optim.Adam(n.parameters(), 2e-4, (0.5, 0.999)) for n in (generator, critic)]
+    ones, stamps = torch.ones(1, 1, 30, 30), []
+    for _ in range(count):
+        fake = generator(x)
+        critic.requires_grad_(True).zero_grad()
+        ((entropy(critic(x, y), ones) + entropy(critic(x, fake.detach()), 0 * ones)) / 2).backward()
+        optimisers[1].step()
+        critic.requires_grad_(False)
+        generator.zero_grad()
+        (entropy(critic(x, fake), ones) + 20 * l1_loss(fake, y)).backward()
+        optimisers[0].step()
+        stamps.append(time.perf_counter())
+    return stamps
+
+
+def _our_steps(count: int) -> list[float]:
+    import torch
+    from ignite.engine import Events
+    from monai.data import Dataset
+    from monai.inferers import SimpleInferer
+
+    from octmonai.networks import PatchGAN, UNetGenerator
+    from octmonai.training import ConditionalTrainer, constant_then_linear
+
+    generator, critic, (x, y) = UNetGenerator(), PatchGAN(), torch.rand(2, 1, 256, 256)
+    optimisers = [torch.optim.Adam(n.parameters(), 2e-4, (0.5, 0.999), fused=True) for n in (generator, critic)]
+    trainer = ConditionalTrainer(
+        "cpu",
+        count,
+        Dataset([{"image": x, "label": y}]),
+        generator,
+        SimpleInferer(),
+        optimisers[0],
+        [{"name": "l1", "loss": torch.nn.L1Loss(), "weight": 20}],
+        constant_then_linear,
+        discriminator=critic,
+        discriminator_optimizer=optimisers[1],
+    )
+    stamps = []
+    trainer.on(Events.ITERATION_COMPLETED)(lambda: stamps.append(time.perf_counter()))
+    trainer.run()
+    return stamps
+
+
+if __name__ == "__main__":
+    benchmarks = {job.__name__: job for job in (reconstruct, restore, train)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(benchmarks))
+    for chosen in parser.parse_args().names:
+        benchmarks[chosen]()

@@ -1,0 +1,107 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from octmonai import InputError, Scanner, reconstruct, restore, restore_with_uncertainty
+from octmonai.locations import bundle_path
+from octmonai.metrics import psnr, texture, uncertainty_scores
+from octmonai.signal.display import resize, to_picture
+
+
+def pictures(scanner, *images):
+    return [resize(to_picture(image, scanner)) for image in images]
+
+
+@pytest.mark.parametrize("bits", range(2, 12))
+@pytest.mark.parametrize("floor_known", [True, False])
+def test_restoring_a_true_low_bit_recording_never_makes_it_worse(codes, scanner, bits, floor_known):
+    low, cheap = codes[5] >> (12 - bits), scanner.at_bits(bits)
+    cheap = cheap if floor_known else cheap.replace(noise_db=None)
+    reference, plain, better = pictures(scanner, reconstruct(codes[5], scanner), reconstruct(low, cheap), restore(low, cheap))
+    assert psnr(better, reference) >= psnr(plain, reference) + (4 if bits <= 6 else 0)
+
+
+def test_with_nothing_to_gain_the_plain_image_comes_back(codes, scanner):
+    for bits in (10, None):
+        assert np.array_equal(restore(codes[:2], scanner, bits), reconstruct(codes[:2], scanner, bits))
+
+
+@pytest.mark.parametrize("with_texture", [False, True])
+def test_result_does_not_depend_on_how_a_volume_is_split(codes, scanner, with_texture):
+    scanner = scanner.replace(noise_db=None)
+    whole = restore(codes[:4], scanner, 4, texture=with_texture)
+    assert np.allclose(whole[3], restore(codes[3], scanner, 4, texture=with_texture), atol=1e-3)
+
+
+@pytest.mark.parametrize(("alines", "samples"), [(9, 16), (33, 1023), (101, 1150)])
+def test_any_size_and_even_a_blank_scan_is_restored(alines, samples):
+    scanner = Scanner(samples=samples, bit_depth=4)
+    for spread in (1, 4):
+        image = restore(np.random.default_rng(0).integers(5, 5 + spread, (alines, samples)), scanner)
+        assert image.shape == (samples // 2, alines) and np.isfinite(image).all()
+
+
+def test_empty_space_is_restored_to_the_floor_without_a_checkerboard(codes, scanner):
+    empty = restore(codes, scanner, 5)[:, 448:]
+    assert empty.mean() == pytest.approx(scanner.noise_db, abs=2)
+    assert np.ptp(empty.reshape(-1, 2, 48, 2).mean(axis=(0, 2))) < 0.1  # a grey level is 0.16 dB
+
+
+@pytest.mark.parametrize("bits", [3, 5, 8])
+def test_uncertainty_covers_about_nine_errors_in_ten(codes, scanner, bits):
+    image, deviation = restore_with_uncertainty(codes, scanner, bits)
+    error = np.clip(image, *scanner.display) - np.clip(reconstruct(codes, scanner), *scanner.display)
+    scores = uncertainty_scores(error, deviation)
+    assert 0.82 < scores["coverage"] < 0.96 and scores["error_ratio"] > 1.3
+
+
+def test_texture_is_seeded_and_about_as_strong_as_real_speckle(codes, scanner):
+    first, again, other = (restore(codes[5], scanner, 4, texture=True, seed=s) for s in (1, 1, 2))
+    assert np.array_equal(first, again) and not np.array_equal(first, other)
+    assert texture(*pictures(scanner, first, reconstruct(codes[5], scanner))) == pytest.approx(1, abs=0.15)
+
+
+def test_display_range_never_changes_the_array(codes, scanner, pix2pix):
+    for model in (None, pix2pix):
+        other = restore(codes[0], scanner.replace(display_db=(-90, 0)), 4, model)
+        assert np.array_equal(other, restore(codes[0], scanner, 4, model))
+
+
+@pytest.mark.parametrize(("name", "paper"), [("tape", 20.68), ("cscan", 20.85)])
+def test_the_shipped_model_beats_a_trained_pix2pix_on_real_fringes(real, name, paper):
+    scanner = Scanner.load(real / "fringes" / name / "scanner.yaml")
+    codes = np.load(real / "fringes" / name / "fringes.npy")
+    codes = codes[int(0.72 * len(codes)) : int(0.8 * len(codes))]
+    assert psnr(*pictures(scanner, restore(codes, scanner, 4), reconstruct(codes, scanner))) > paper
+
+
+def test_the_shipped_model_is_small_and_from_simulation():
+    assert (bundle_path() / "models/model.safetensors").stat().st_size < 5e6
+    assert json.loads((bundle_path() / "models/model.json").read_text())["data"]["source"] == "procedural simulation"
+
+
+def test_a_model_refuses_what_it_was_not_trained_for(codes, scanner, pix2pix):
+    with pytest.raises(InputError, match="restores 4-bit codes"):
+        restore(codes, scanner, 6, pix2pix)
+    with pytest.raises(InputError, match="1024 samples"):
+        restore(codes[..., :512], Scanner(samples=512, bit_depth=12), 4, pix2pix)
+    with pytest.raises(InputError, match="no uncertainty"):
+        restore_with_uncertainty(codes, scanner, 4, pix2pix)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"version": 2}, "Upgrade octmonai"),
+        ({"network": "os.system"}, "no network is called"),
+        ({"arguments": {"width": 10**6}}, "cannot be read"),
+    ],
+)
+def test_a_models_description_is_only_data(codes, scanner, pix2pix, tmp_path, change, message):
+    shutil.copytree(pix2pix / "models", tmp_path / "models")
+    card = tmp_path / "models/model.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        restore(codes[0], scanner, 4, tmp_path)

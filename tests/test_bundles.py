@@ -1,0 +1,82 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from monai.bundle import ConfigWorkflow, verify_metadata, verify_net_in_out
+
+from octmonai import InputError, restore, restore_with_uncertainty
+from octmonai.bundle import run_bundle
+from octmonai.locations import bundle_path
+
+CONFIGS = bundle_path() / "configs"
+
+
+def monai_bundle_run(config, *arguments):
+    command = [sys.executable, "-m", "monai.bundle", "run", "--config_file", config, *arguments]
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+
+
+def test_shipped_and_trained_bundles_pass_monais_checks(pix2pix):
+    for folder in (bundle_path(), pix2pix):
+        meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
+        verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
+        verify_net_in_out("network_def", meta, config, device="cpu", any=37)
+        assert ConfigWorkflow(config, logging_file=False, workflow_type="infer").check_properties() == []
+
+
+@pytest.mark.parametrize("overlay", [[], ["methods/pix2pix.yaml"]])
+def test_training_configs_have_monais_properties(overlay):
+    configs = [str(CONFIGS / name) for name in ["train.yaml", *overlay]]
+    assert ConfigWorkflow(configs, logging_file=False, workflow_type="train").check_properties() == []
+
+
+def test_three_interfaces_give_the_same_pix2pix_image(cli, eye, codes, scanner, pix2pix, tmp_path):
+    moved = shutil.copytree(pix2pix, tmp_path / "moved model")
+    cli("restore", eye, "--bits", 4, "--model", moved, "--out", tmp_path / "cli.npy")
+    done = monai_bundle_run(moved / "configs/inference.yaml", "--dataset_dir", eye, "--bits", 4, "--output_dir", tmp_path)
+    assert done.returncode == 0, done.stderr
+    expected = restore(codes, scanner, 4, pix2pix)
+    assert np.array_equal(np.load(tmp_path / "cli.npy"), expected)
+    assert np.allclose(np.load(tmp_path / "restored.npy"), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("bits", "texture"), [(5, False), (3, True), (None, False)])
+def test_three_interfaces_give_the_same_default_image(cli, eye, codes, scanner, tmp_path, bits, texture):
+    options = ["--bits", bits] * bool(bits) + ["--texture"] * texture
+    cli("restore", eye, *options, "--uncertainty", tmp_path / "sd.npy", "--out", tmp_path / "cli.npy")
+    run_bundle([CONFIGS / "inference.yaml"], dataset_dir=eye, output_dir=tmp_path, bits=bits, texture=texture, uncertainty=True)
+    image, deviation = restore(codes, scanner, bits, texture=texture), restore_with_uncertainty(codes, scanner, bits)[1]
+    for name, expected in {"cli": image, "restored": image, "sd": deviation, "uncertainty_restored": deviation}.items():
+        assert np.allclose(np.load(tmp_path / f"{name}.npy"), expected, atol=1e-3), name
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ({"max_minute": 5}, "no setting 'max_minute'. Did you mean max_minutes"),
+        ({"train::trainer::max_epoch": 5}, "Did you mean max_epochs"),
+        ({"train::trainr": 5}, "no setting 'train::trainr'"),
+        ({"trian::trainer::max_epochs": 5}, "no setting 'trian"),
+        ({"l1_weight": 100}, "no setting 'l1_weight'"),
+        ({"method": "pix2pix"}, "methods/pix2pix.yaml"),
+        ({"bits": "four"}, "--bits"),
+        ({"bits": 12}, "no reference for 12 bits"),
+        ({"max_minutes": 0}, "--max_minutes"),
+        ({"output_dir": 20240105}, "should be a path"),
+        ({"output_dir": "run#2"}, "#"),
+        ({"dataset_dir": None}, "--dataset_dir"),
+    ],
+)
+def test_a_mistyped_override_stops_the_run_before_it_starts(train, tmp_path, override, message):
+    with pytest.raises(InputError, match=message):
+        train(tmp_path / "run", **override)
+    assert not (tmp_path / "run").exists()
+
+
+def test_monais_own_command_ends_on_one_line_too(eye, tmp_path):
+    done = monai_bundle_run(CONFIGS / "inference.yaml", "--dataset_dir", eye, "--output_dir", tmp_path, "--texture", "false")
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("error: --texture is 'false'")
