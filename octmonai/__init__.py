@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from octmonai.signal.reconstruction import reconstruct
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Scanner", "open_recording", "reconstruct", "restore", "restore_with_uncertainty", "load_model", "truncate"]
+__all__ = [
+    "InputError",
+    "Scanner",
+    "open_recording",
+    "reconstruct",
+    "restore",
+    "restore_with_uncertainty",
+    "load_model",
+    "truncate",
+]
 
 # Imported on first use, so that `--help` loads no Numba and `reconstruct` no torch.
 _HOMES = {

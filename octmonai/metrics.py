@@ -63,7 +63,9 @@ def ms_ssim(picture: np.ndarray, reference: np.ndarray) -> float:
 
 def texture(picture: np.ndarray, reference: np.ndarray) -> float:
     """The strength of fine detail as a share of the reference's: 1 is the same, 0 is smooth."""
-    fine, reference_fine = (float((x - gaussian_filter(x, 1.5)).std()) for x in (picture, reference))
+    fine, reference_fine = (
+        float((x - gaussian_filter(x, 1.5)).std()) for x in (picture, reference)
+    )
     return fine / reference_fine if reference_fine > 0 else float("nan")
 
 
@@ -98,7 +100,10 @@ def _similarity(
     a, b = a.astype(float), b.astype(float)
     mean_a, mean_b = mean(a), mean(b)
     squares, product = mean_a**2 + mean_b**2, mean_a * mean_b
-    variances, covariance = unbias * (mean(a * a + b * b) - squares), unbias * (mean(a * b) - product)
+    variances, covariance = (
+        unbias * (mean(a * a + b * b) - squares),
+        unbias * (mean(a * b) - product),
+    )
     return (2 * product + _C1) / (squares + _C1), (2 * covariance + _C2) / (variances + _C2)
 
 

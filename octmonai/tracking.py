@@ -108,7 +108,10 @@ def connect() -> MlflowClient:
         experiments = [found.experiment_id for found in client.search_experiments()]
         for run in client.search_runs(experiments, "attributes.status = 'RUNNING'"):
             host, _, lock = run.data.tags.get(_ALIVE, "").partition(" ")
-            if host == socket.gethostname() and Path(lock).name == f"octmonai-{run.info.run_id}.lock":
+            if (
+                host == socket.gethostname()
+                and Path(lock).name == f"octmonai-{run.info.run_id}.lock"
+            ):
                 with suppress(Timeout, OSError), FileLock(lock, timeout=0):
                     client.set_terminated(run.info.run_id, "KILLED")
     return client
@@ -126,7 +129,16 @@ def serve_ui(port: int) -> int:
     print(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C stops the server.", flush=True)
     options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
     return subprocess.call(
-        [sys.executable, "-m", "mlflow", "server", *options, "--workers", "1", "--no-serve-artifacts"],
+        [
+            sys.executable,
+            "-m",
+            "mlflow",
+            "server",
+            *options,
+            "--workers",
+            "1",
+            "--no-serve-artifacts",
+        ],
         env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
     )
 

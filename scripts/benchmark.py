@@ -1,6 +1,6 @@
 """Times octmonai against plain alternatives, in turns, and prints each ratio.
 
-    python scripts/benchmark.py [reconstruct] [restore] [train]
+python scripts/benchmark.py [reconstruct] [restore] [train]
 """
 
 import argparse
@@ -61,7 +61,13 @@ def scipy_chain(codes: np.ndarray, scanner: octmonai.Scanner) -> np.ndarray:
 
 
 def reconstruct() -> None:
-    for shape in ((64, 512, 1024), (64, 512, 2048), (64, 333, 1152), (64, 333, 1664), (1, 200, 1024)):
+    for shape in (
+        (64, 512, 1024),
+        (64, 512, 2048),
+        (64, 333, 1152),
+        (64, 333, 1664),
+        (1, 200, 1024),
+    ):
         given = fringes(*shape)
         ours, theirs = race(
             {
@@ -98,7 +104,9 @@ def train() -> None:
     for step in (_plain_steps, _our_steps):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             times.append(1000 * np.median(np.diff(pool.submit(step, 30).result())[10:]))
-    print(f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: {times[0] / times[1]:.2f}x")
+    print(
+        f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: {times[0] / times[1]:.2f}x"
+    )
 
 
 def _plain_steps(count: int) -> list[float]:
@@ -136,7 +144,10 @@ def _our_steps(count: int) -> list[float]:
     from octmonai.training import ConditionalTrainer, constant_then_linear
 
     generator, critic, (x, y) = UNetGenerator(), PatchGAN(), torch.rand(2, 1, 256, 256)
-    optimisers = [torch.optim.Adam(n.parameters(), 2e-4, (0.5, 0.999), fused=True) for n in (generator, critic)]
+    optimisers = [
+        torch.optim.Adam(n.parameters(), 2e-4, (0.5, 0.999), fused=True)
+        for n in (generator, critic)
+    ]
     trainer = ConditionalTrainer(
         "cpu",
         count,

@@ -28,7 +28,7 @@ from octmonai.simulate.variety import random_bscan, random_scanner
 from octmonai.training.state import load_state, save_state
 
 ARGUMENTS = {"widths": [32, 48, 64, 96, 96]}
-BITS = [2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 9, 10, 11]
+BITS = [2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 9, 10, 11]
 SCANNERS, EPOCH = 400, 500
 
 
@@ -96,7 +96,10 @@ def main() -> None:
     def save() -> None:
         save_state(options.state, trainer, {}, {})
         left = trainer.seconds_left / 60
-        print(f"step {trainer.state.iteration}: loss {np.mean(losses[-EPOCH:]):.4f}, {left:.0f} min to go", flush=True)
+        print(
+            f"step {trainer.state.iteration}: loss {np.mean(losses[-EPOCH:]):.4f}, {left:.0f} min to go",
+            flush=True,
+        )
 
     if trainer.progress < 1:
         trainer.run()

@@ -24,19 +24,32 @@ def test_shipped_and_trained_bundles_pass_monais_checks(pix2pix):
         meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
         verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
         verify_net_in_out("network_def", meta, config, device="cpu", any=37)
-        assert ConfigWorkflow(config, logging_file=False, workflow_type="infer").check_properties() == []
+        assert (
+            ConfigWorkflow(config, logging_file=False, workflow_type="infer").check_properties()
+            == []
+        )
 
 
 @pytest.mark.parametrize("overlay", [[], ["methods/pix2pix.yaml"]])
 def test_training_configs_have_monais_properties(overlay):
     configs = [str(CONFIGS / name) for name in ["train.yaml", *overlay]]
-    assert ConfigWorkflow(configs, logging_file=False, workflow_type="train").check_properties() == []
+    assert (
+        ConfigWorkflow(configs, logging_file=False, workflow_type="train").check_properties() == []
+    )
 
 
 def test_three_interfaces_give_the_same_pix2pix_image(cli, eye, codes, scanner, pix2pix, tmp_path):
     moved = shutil.copytree(pix2pix, tmp_path / "moved model")
     cli("restore", eye, "--bits", 4, "--model", moved, "--out", tmp_path / "cli.npy")
-    done = monai_bundle_run(moved / "configs/inference.yaml", "--dataset_dir", eye, "--bits", 4, "--output_dir", tmp_path)
+    done = monai_bundle_run(
+        moved / "configs/inference.yaml",
+        "--dataset_dir",
+        eye,
+        "--bits",
+        4,
+        "--output_dir",
+        tmp_path,
+    )
     assert done.returncode == 0, done.stderr
     expected = restore(codes, scanner, 4, pix2pix)
     assert np.array_equal(np.load(tmp_path / "cli.npy"), expected)
@@ -44,12 +57,37 @@ def test_three_interfaces_give_the_same_pix2pix_image(cli, eye, codes, scanner, 
 
 
 @pytest.mark.parametrize(("bits", "texture"), [(5, False), (3, True), (None, False)])
-def test_three_interfaces_give_the_same_default_image(cli, eye, codes, scanner, tmp_path, bits, texture):
+def test_three_interfaces_give_the_same_default_image(
+    cli, eye, codes, scanner, tmp_path, bits, texture
+):
     options = ["--bits", bits] * bool(bits) + ["--texture"] * texture
-    cli("restore", eye, *options, "--uncertainty", tmp_path / "sd.npy", "--out", tmp_path / "cli.npy")
-    run_bundle([CONFIGS / "inference.yaml"], dataset_dir=eye, output_dir=tmp_path, bits=bits, texture=texture, uncertainty=True)
-    image, deviation = restore(codes, scanner, bits, texture=texture), restore_with_uncertainty(codes, scanner, bits)[1]
-    for name, expected in {"cli": image, "restored": image, "sd": deviation, "uncertainty_restored": deviation}.items():
+    cli(
+        "restore",
+        eye,
+        *options,
+        "--uncertainty",
+        tmp_path / "sd.npy",
+        "--out",
+        tmp_path / "cli.npy",
+    )
+    run_bundle(
+        [CONFIGS / "inference.yaml"],
+        dataset_dir=eye,
+        output_dir=tmp_path,
+        bits=bits,
+        texture=texture,
+        uncertainty=True,
+    )
+    image, deviation = (
+        restore(codes, scanner, bits, texture=texture),
+        restore_with_uncertainty(codes, scanner, bits)[1],
+    )
+    for name, expected in {
+        "cli": image,
+        "restored": image,
+        "sd": deviation,
+        "uncertainty_restored": deviation,
+    }.items():
         assert np.allclose(np.load(tmp_path / f"{name}.npy"), expected, atol=1e-3), name
 
 
@@ -77,6 +115,14 @@ def test_a_mistyped_override_stops_the_run_before_it_starts(train, tmp_path, ove
 
 
 def test_monais_own_command_ends_on_one_line_too(eye, tmp_path):
-    done = monai_bundle_run(CONFIGS / "inference.yaml", "--dataset_dir", eye, "--output_dir", tmp_path, "--texture", "false")
+    done = monai_bundle_run(
+        CONFIGS / "inference.yaml",
+        "--dataset_dir",
+        eye,
+        "--output_dir",
+        tmp_path,
+        "--texture",
+        "false",
+    )
     assert done.returncode == 1 and "Traceback" not in done.stderr
     assert done.stderr.splitlines()[-1].startswith("error: --texture is 'false'")

@@ -31,7 +31,9 @@ def test_a_folder_is_read_in_natural_order(cli, raw, codes, scanner, tmp_path):
 
 def test_only_samples_is_needed_and_what_is_estimated_is_said(cli, eye, tmp_path):
     (tmp_path / "s.yaml").write_text("samples: 1024")
-    said = cli("restore", eye, "--scanner", tmp_path / "s.yaml", "--bits", 5, "--out", tmp_path / "a.png").err
+    said = cli(
+        "restore", eye, "--scanner", tmp_path / "s.yaml", "--bits", 5, "--out", tmp_path / "a.png"
+    ).err
     assert all(f"{key} is not set" in said for key in ("bit_depth", "noise_db", "display_db"))
     picture = np.asarray(Image.open(tmp_path / "a_0005.png"))
     assert picture.shape == (512, 96) and picture.max() > 200 and np.median(picture) < 100
@@ -42,7 +44,9 @@ def test_texture_is_marked_as_synthetic(cli, eye, tmp_path):
     assert "SYNTHETIC texture" in str(nibabel.load(tmp_path / "a.nii").header["descrip"])
 
 
-@pytest.mark.parametrize("command", [["reconstruct"], ["restore"], ["train", "restoration"], ["evaluate", "restoration"]])
+@pytest.mark.parametrize(
+    "command", [["reconstruct"], ["restore"], ["train", "restoration"], ["evaluate", "restoration"]]
+)
 def test_bad_input_is_named_before_any_work(refused, raw, eye, codes, tmp_path, command):
     out = ["--out", tmp_path / "out" / "a.npy"]
     (tmp_path / "s.yaml").write_text("samples: 2048\nbit_depth: 12")
@@ -62,13 +66,22 @@ def test_an_input_is_never_written_over(refused, tmp_path, codes, eye):
     (tmp_path / "link.npy").symlink_to(tmp_path / "a.npy")
     given = [tmp_path / "link.npy", "--scanner", eye / "scanner.yaml"]
     assert "also an input" in refused("reconstruct", *given, "--out", tmp_path / "a.npy")
-    assert "also an input" in refused("restore", *given, "--uncertainty", tmp_path / "a.npy", "--out", tmp_path / "b.npy")
+    assert "also an input" in refused(
+        "restore", *given, "--uncertainty", tmp_path / "a.npy", "--out", tmp_path / "b.npy"
+    )
     assert np.array_equal(np.load(tmp_path / "a.npy"), codes) and not (tmp_path / "b.npy").exists()
 
 
 def test_a_pickle_is_not_opened(refused, tmp_path, eye):
     np.save(tmp_path / "a.npy", np.array([{}] * 1024))
-    assert "a.npy cannot be read" in refused("reconstruct", tmp_path / "a.npy", "--scanner", eye / "scanner.yaml", "--out", tmp_path / "b.npy")
+    assert "a.npy cannot be read" in refused(
+        "reconstruct",
+        tmp_path / "a.npy",
+        "--scanner",
+        eye / "scanner.yaml",
+        "--out",
+        tmp_path / "b.npy",
+    )
 
 
 def test_recorded_backgrounds_keep_a_real_mirror(cli, real, tmp_path):
@@ -76,7 +89,9 @@ def test_recorded_backgrounds_keep_a_real_mirror(cli, real, tmp_path):
     assert "erases" in cli("reconstruct", folder / "Inf_0000.raw", "--out", tmp_path / "a.npy").err
     arms = [folder / "Ref_0000.raw", folder / "MovArm_0000.raw"]
     cli("reconstruct", folder / "Inf_0000.raw", "--background", *arms, "--out", tmp_path / "b.npy")
-    assert np.load(tmp_path / "b.npy")[0, 122].mean() > np.load(tmp_path / "a.npy")[0, 122].mean() + 10
+    assert (
+        np.load(tmp_path / "b.npy")[0, 122].mean() > np.load(tmp_path / "a.npy")[0, 122].mean() + 10
+    )
 
 
 def test_reconstructing_loads_neither_torch_nor_mlflow(eye, tmp_path):
@@ -84,7 +99,9 @@ def test_reconstructing_loads_neither_torch_nor_mlflow(eye, tmp_path):
         "import sys; from octmonai.cli import main; assert main(sys.argv[1:]) == 0\n"
         "assert not {'torch', 'monai', 'mlflow'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script, "reconstruct", eye, "--out", tmp_path / "a.nii"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script, "reconstruct", eye, "--out", tmp_path / "a.nii"], check=True
+    )
 
 
 def test_odd_folder_names_reach_the_bundle_unchanged(cli, raw, tmp_path):
@@ -100,10 +117,21 @@ def test_the_demo_does_the_whole_job(cli, tmp_path):
 def test_the_mlflow_project_records_one_finished_run(eye, tmp_path):
     project = Path(__file__).parents[1] / "mlflow"
     options = ["-e", "evaluate", "--env-manager", "local", "--experiment-name", "project"]
-    given = ["-P", f"data={eye}", "-P", f"scanner={eye}/scanner.yaml", "-P", f"out={tmp_path}", "-P", "bits=4"]
+    given = [
+        "-P",
+        f"data={eye}",
+        "-P",
+        f"scanner={eye}/scanner.yaml",
+        "-P",
+        f"out={tmp_path}",
+        "-P",
+        "bits=4",
+    ]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"MLFLOW_TRACKING_URI": tracking_uri(), "PATH": path}
-    subprocess.run(["mlflow", "run", project, *options, *given], env=environment, cwd=tmp_path, check=True)
+    subprocess.run(
+        ["mlflow", "run", project, *options, *given], env=environment, cwd=tmp_path, check=True
+    )
     client = connect()
     (run,) = client.search_runs([client.get_experiment_by_name("project").experiment_id])
     assert run.info.status == "FINISHED" and run.data.metrics["restorer/psnr"] > 15

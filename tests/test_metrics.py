@@ -13,9 +13,15 @@ NOISY = (0.9 * REFERENCE + RNG.normal(0, 0.05, REFERENCE.shape)).astype(np.float
 
 
 def test_scores_agree_with_other_libraries():
-    assert metrics.psnr(NOISY, REFERENCE) == pytest.approx(peak_signal_noise_ratio(REFERENCE, NOISY, data_range=1))
-    assert metrics.ssim(NOISY, REFERENCE) == pytest.approx(structural_similarity(NOISY, REFERENCE, data_range=1), abs=1e-5)
-    assert metrics.corr2(NOISY, REFERENCE) == pytest.approx(np.corrcoef(NOISY.ravel(), REFERENCE.ravel())[0, 1])
+    assert metrics.psnr(NOISY, REFERENCE) == pytest.approx(
+        peak_signal_noise_ratio(REFERENCE, NOISY, data_range=1)
+    )
+    assert metrics.ssim(NOISY, REFERENCE) == pytest.approx(
+        structural_similarity(NOISY, REFERENCE, data_range=1), abs=1e-5
+    )
+    assert metrics.corr2(NOISY, REFERENCE) == pytest.approx(
+        np.corrcoef(NOISY.ravel(), REFERENCE.ravel())[0, 1]
+    )
     monai = MultiScaleSSIMMetric(2)(tensor(NOISY)[None, None], tensor(REFERENCE)[None, None])
     assert metrics.ms_ssim(NOISY, REFERENCE) == pytest.approx(monai.item(), abs=1e-3)
 

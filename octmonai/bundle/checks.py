@@ -23,7 +23,9 @@ def _path(value: Any) -> Path:
     if not isinstance(value, str | Path):
         raise ValueError("""it should be a path (quote a name like '"2024_01"' twice)""")
     if isinstance(value, str) and re.search("#|::|^%", value):
-        raise ValueError("MONAI rewrites # and a leading % in paths (the octmonai command does not)")
+        raise ValueError(
+            "MONAI rewrites # and a leading % in paths (the octmonai command does not)"
+        )
     return Path(value)
 
 
@@ -43,7 +45,9 @@ class _Overrides(BaseModel):
     scanner: Location | None = None
     background: Locations | None = None
     model: Locations | None = None
-    bits: Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)] | None = None
+    bits: Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)] | None = (
+        None
+    )
     max_minutes: float | None = Field(None, gt=0)
     repeats: int | None = Field(None, ge=1)
     epoch_length: int | None = Field(None, ge=1)
@@ -58,7 +62,9 @@ class _Overrides(BaseModel):
 
 
 def check_values(config: dict[str, Any]) -> None:
-    plain = {k: v for k, v in config.items() if not (isinstance(v, str) and v.startswith(("$", "@")))}
+    plain = {
+        k: v for k, v in config.items() if not (isinstance(v, str) and v.startswith(("$", "@")))
+    }
     try:
         _Overrides(**plain)
     except ValidationError as error:
@@ -101,7 +107,9 @@ def _check_arguments(node: Any, name: str, locator: ComponentLocator) -> None:
         open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         for key in node.keys() - ConfigComponent.non_arg_keys - parameters.keys():
             if not open_ended:
-                raise InputError(f"the bundle has no setting '{name}{key}'. {suggestion(key, parameters)}")
+                raise InputError(
+                    f"the bundle has no setting '{name}{key}'. {suggestion(key, parameters)}"
+                )
     if isinstance(node, dict | list):
         for key, child in node.items() if isinstance(node, dict) else enumerate(node):
             _check_arguments(child, f"{name}{key}::", locator)

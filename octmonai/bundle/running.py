@@ -62,9 +62,13 @@ def run_bundle(configs: list[Path], **overrides: Any) -> None:
     meta = str(configs[0].parent / "metadata.json")
     logging.getLogger("monai.bundle.workflows").setLevel(logging.ERROR)
     try:
-        workflow = ConfigWorkflow([str(path) for path in configs], meta, logging_file=False, **given)
+        workflow = ConfigWorkflow(
+            [str(path) for path in configs], meta, logging_file=False, **given
+        )
     except KeyError as error:  # a nested override whose parent does not exist
-        raise InputError(f"the bundle has no setting {error.args[0]}. Check its spelling.") from None
+        raise InputError(
+            f"the bundle has no setting {error.args[0]}. Check its spelling."
+        ) from None
     try:
         workflow.initialize()
         workflow.run()
@@ -78,7 +82,9 @@ def _workflow() -> ConfigWorkflow:
     for names in _callers():
         if isinstance(names.get("self"), ConfigWorkflow):
             return names["self"]
-    raise InputError("this config needs a workflow. Run it with monai.bundle run or ConfigWorkflow.")
+    raise InputError(
+        "this config needs a workflow. Run it with monai.bundle run or ConfigWorkflow."
+    )
 
 
 def _callers() -> Iterator[dict[str, Any]]:

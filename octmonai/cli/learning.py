@@ -12,14 +12,21 @@ def register(commands: Any) -> None:
     _add_shared(parser, "default: every depth that has something to gain")
     parser.add_argument("--method", choices=["restorer", *overlays()], default="restorer")
     parser.add_argument("--model", type=Path, metavar="DIR", help="a restorer to start from")
-    parser.add_argument("--minutes", dest="max_minutes", type=float, metavar="T", help="time budget")
+    parser.add_argument(
+        "--minutes", dest="max_minutes", type=float, metavar="T", help="time budget"
+    )
     parser.add_argument("--epochs", type=int, metavar="N", help="default: the method's own")
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
     parser = add_command(group, "restoration", evaluate)
     _add_shared(parser, "default: 3 to 8")
     parser.add_argument(
-        "--model", nargs="+", action="extend", type=Path, metavar="DIR", help="default: the shipped one"
+        "--model",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="DIR",
+        help="default: the shipped one",
     )
     parser.add_argument("--part", choices=["test", "validation", "all"], default="test")
     parser.add_argument("--texture", action="store_true", help="also score with synthetic speckle")
@@ -34,14 +41,18 @@ def register(commands: Any) -> None:
 def _add_shared(parser: Parser, default_bits: str) -> None:
     add_recording(parser)
     add_out(parser)
-    parser.add_argument("--bits", nargs="+", action="extend", type=int, metavar="N", help=default_bits)
+    parser.add_argument(
+        "--bits", nargs="+", action="extend", type=int, metavar="N", help=default_bits
+    )
     parser.add_argument(
         "--repeats",
         type=int,
         metavar="N",
         help="N scans in a row show one place; their average is the reference",
     )
-    parser.add_argument("--split", choices=["auto", "subject", "position", "random"], default="auto")
+    parser.add_argument(
+        "--split", choices=["auto", "subject", "position", "random"], default="auto"
+    )
     add_seed(parser)
 
 

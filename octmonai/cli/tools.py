@@ -17,7 +17,9 @@ _EYES = {
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "demo", demo)
-    parser.add_argument("--out", type=Path, default=Path("demo"), metavar="DIR", help="default: demo")
+    parser.add_argument(
+        "--out", type=Path, default=Path("demo"), metavar="DIR", help="default: demo"
+    )
 
     group = add_group(commands, "simulate", "Make fringes of a simulated sample.")
     for kind, summary in _EYES.items():

@@ -62,12 +62,17 @@ class RandBlockCropd(Randomizable, Transform):
         shown = item.get("scanner", self.scanner).shown
         top, end, width = shown.start // 2, shown.stop // 2, item["label"].shape[2] // 2
         end = max(end, top + 1)
-        image, label = item["image"][:, top:end, :width], item["label"][:, 2 * top : 2 * end, : 2 * width]
+        image, label = (
+            item["image"][:, top:end, :width],
+            item["label"][:, 2 * top : 2 * end, : 2 * width],
+        )
         missing = np.maximum(self.blocks - image.shape[1:], 0)
         if missing.any():
             image, label = _mirrored(image, label, missing)
 
-        brightness = label[0, ::2, ::8].mean(axis=1).clip(0).astype(float) + 2
+        brightness = label[0, ::2, ::8].mean(axis=1).clip(0) + 10.0 * image[0, :, ::4].mean(
+            axis=1, dtype=float
+        )
         middle = self.R.choice(len(brightness), p=brightness / brightness.sum())
         spare = np.array(image.shape[1:]) - self.blocks
         row = int(np.clip(middle - self.R.randint(self.blocks[0]), 0, spare[0]))
@@ -78,7 +83,9 @@ class RandBlockCropd(Randomizable, Transform):
         return item
 
 
-def _mirrored(image: np.ndarray, label: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _mirrored(
+    image: np.ndarray, label: np.ndarray, missing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Mirror whole blocks, so that each pixel of the label stays with its evidence."""
     _, rows, columns = image.shape
     down, across = (0, missing[0]), (0, missing[1])

@@ -47,7 +47,10 @@ def run_demo(out: Path, minutes: float = 0.1) -> None:
 
 def _picture(recording: Recording) -> bytes:
     """The B-scan through the fovea, restored by the shipped model, which has not seen it."""
-    scanner, codes = recording.scanner.replace(depth_range=(60, 440)), recording[len(recording) // 2]
+    scanner, codes = (
+        recording.scanner.replace(depth_range=(60, 440)),
+        recording[len(recording) // 2],
+    )
     image, deviation = restore_with_uncertainty(codes, scanner, BITS)
     images = np.array([reconstruct(codes, scanner), reconstruct(codes, scanner, BITS), image])
     reference, plain, restored = to_picture(images, scanner)

@@ -67,12 +67,17 @@ class RestorationEvaluator(Evaluator):
             BLIND: (self._baselines.blind(plain.shape), None),
         }
         for entry in self.plan.entries[bits]:
-            restored = restore_bscan(batchdata["codes"][0], entry.scanner, entry.model, entry.texture_seed)
+            restored = restore_bscan(
+                batchdata["codes"][0], entry.scanner, entry.model, entry.texture_seed
+            )
             example.pictures[entry.name] = to_picture(restored.image, scanner)
             if restored.deviation is not None and entry.texture_seed is None:
                 example.deviations[entry.name] = restored.deviation[scanner.shown]
             # A picture model is scored on its own output, if that shows the same range.
-            same = (entry.scanner.display_db, entry.scanner.shown) == (scanner.display_db, scanner.shown)
+            same = (entry.scanner.display_db, entry.scanner.shown) == (
+                scanner.display_db,
+                scanner.shown,
+            )
             results[entry.name] = example.pictures[entry.name], restored if same else None
 
         for name, (picture, source) in results.items():

@@ -58,9 +58,13 @@ def study_features(
                 change = _expected_db(changed, instrument) - expected
                 if feature == "vessel shadow":  # the shadow alone, not the vessel that casts it
                     change[np.arange(len(change))[:, None] < scene.boundaries["bm"] - 25] = 0
-                for key, image in _images(changed, instrument, RETINA_LEVEL_DB, number, methods, bits):
+                for key, image in _images(
+                    changed, instrument, RETINA_LEVEL_DB, number, methods, bits
+                ):
                     for x in places:
-                        pair = [_contrast(i - expected, change, x, width) for i in (image, without[key])]
+                        pair = [
+                            _contrast(i - expected, change, x, width) for i in (image, without[key])
+                        ]
                         scores[*key, feature, width].append(pair)
     rows = []
     for (method, depth, feature, width), pairs in scores.items():
@@ -96,7 +100,13 @@ def study_ghosts(
                 around = np.mean([image[rows + offset, columns] for offset in (-25, -20, 20, 25)])
                 heights[*key, order].append(image[rows, columns].mean() - around)
     return [
-        {"method": method, "bits": depth, "order": order, "mean_db": float(np.mean(found)), "worst_db": float(max(found))}
+        {
+            "method": method,
+            "bits": depth,
+            "order": order,
+            "mean_db": float(np.mean(found)),
+            "worst_db": float(max(found)),
+        }
         for (method, depth, order), found in heights.items()
     ]
 
@@ -132,5 +142,7 @@ def _contrast(residual: np.ndarray, change: np.ndarray, x: float, width: float) 
     middle, half = round(x / pitch + (_ALINES - 1) / 2), round(width / 2 / pitch) + 1
     columns = np.arange(middle - half, middle + half + 1)
     pattern = change[:, columns]
-    left, here, right = (np.sum(pattern * residual[:, columns + n * len(columns)]) for n in (-1, 0, 1))
+    left, here, right = (
+        np.sum(pattern * residual[:, columns + n * len(columns)]) for n in (-1, 0, 1)
+    )
     return float((here - (left + right) / 2) / np.sum(pattern**2))

@@ -20,7 +20,9 @@ _MEASURES = {
 }
 
 
-def report_faithfulness(out: Path, model: Path | None, bits: Sequence[int] | None, eyes: int) -> None:
+def report_faithfulness(
+    out: Path, model: Path | None, bits: Sequence[int] | None, eyes: int
+) -> None:
     """Write `features.csv`, `ghosts.csv` and `faithfulness.png`."""
     loaded = as_model(model)
     card = loaded.card
@@ -53,7 +55,11 @@ def _draw(features: list[dict[str, Any]], ghosts: list[dict[str, Any]], method: 
     def plot(axes: Any, rows: list[dict[str, Any]], key: str, colour: int, label: str) -> None:
         for name, style in ((method, "o-"), ("unrestored", ".:")):
             points = [(row["bits"], row[key]) for row in rows if row["method"] == name]
-            axes.plot(*zip(*points, strict=True), f"C{colour}{style}", label=label if name == method else None)
+            axes.plot(
+                *zip(*points, strict=True),
+                f"C{colour}{style}",
+                label=label if name == method else None,
+            )
         axes.grid(alpha=0.25)
 
     for line, (key, title) in zip(grid, _MEASURES.items(), strict=True):
@@ -65,7 +71,13 @@ def _draw(features: list[dict[str, Any]], ghosts: list[dict[str, Any]], method: 
             axes.set(title=feature, ylim=(-0.05, 1.15))
     for axes, key in zip(grid[:, 3], ("mean_db", "worst_db"), strict=False):
         for order in (2, 3):
-            plot(axes, [row for row in ghosts if row["order"] == order], key, order + 1, f"{order} × depth")
+            plot(
+                axes,
+                [row for row in ghosts if row["order"] == order],
+                key,
+                order + 1,
+                f"{order} × depth",
+            )
         axes.set_title(f"ghost layers, {key.removesuffix('_db')} (dB)")
     grid[2, 3].set_axis_off()
     grid[0, 0].legend()

@@ -21,7 +21,11 @@ def curves(results: list[Result]) -> bytes:
         for number, method in enumerate(methods):
             own = [result for result in results if result.method == method]
             bits, mean, sd = zip(*((r.bits, r.mean[key], r.sd[key]) for r in own), strict=True)
-            style = ["k^--", "C7v:", "C7x-."][number] if number < 3 else f"C{(3, 0, 2, 1, 4, 5)[(number - 3) % 6]}o-"
+            style = (
+                ["k^--", "C7v:", "C7x-."][number]
+                if number < 3
+                else f"C{(3, 0, 2, 1, 4, 5)[(number - 3) % 6]}o-"
+            )
             axes.errorbar(bits, mean, sd, fmt=style, capsize=2, markersize=4, label=method)
         axes.set(title=TITLES[key], xlabel="bits", xticks=sorted({r.bits for r in results}))
         axes.grid(alpha=0.25)
@@ -58,7 +62,11 @@ def _busiest_window(picture: np.ndarray) -> tuple[int, int, int, int]:
     rows, columns = (max(side // 4, 1) for side in picture.shape)
     brightness = uniform_filter(picture, (rows, columns), mode="constant")
     middle = np.unravel_index(brightness.argmax(), picture.shape)
-    top, left = np.clip(np.subtract(middle, (rows // 2, columns // 2)), 0, np.subtract(picture.shape, (rows, columns)))
+    top, left = np.clip(
+        np.subtract(middle, (rows // 2, columns // 2)),
+        0,
+        np.subtract(picture.shape, (rows, columns)),
+    )
     return int(top), int(left), rows, columns
 
 

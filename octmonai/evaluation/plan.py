@@ -79,7 +79,9 @@ def plan_evaluation(
     depths = sorted(set(default if bits is None else ensure_tuple(bits)))
     recording.check_reference_for(depths[-1])
     with concerning(recording):
-        entries = {depth: _entries(loaded, scanner.at_bits(depth), texture_seed) for depth in depths}
+        entries = {
+            depth: _entries(loaded, scanner.at_bits(depth), texture_seed) for depth in depths
+        }
     for model in loaded:
         if not set(model.card.bits) & set(depths):
             raise InputError(f"{model.folder} restores {model.card.bits} bits. Add one to --bits.")
@@ -95,5 +97,7 @@ def _entries(models: list[Model], scanner: Scanner, texture_seed: int | None) ->
         name = names[-1] + (f"_{count}" if (count := names.count(names[-1])) > 1 else "")
         entries.append(Entry(name, *match(model, scanner)))
         if texture_seed is not None and not card.picture_size:
-            entries.append(Entry(f"{name}_synthetic_texture", model, entries[-1].scanner, texture_seed))
+            entries.append(
+                Entry(f"{name}_synthetic_texture", model, entries[-1].scanner, texture_seed)
+            )
     return entries

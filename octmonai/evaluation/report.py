@@ -29,7 +29,10 @@ def evaluate(
     protect(plan.recording.inputs, *(folder / name for name in _FILES))
     names = dict.fromkeys(entry.name for entries in plan.entries.values() for entry in entries)
     settings = settings | {"scanner_profile": repr(plan.scanner), "scored": plan.description}
-    with staging(folder) as stage, tracked(experiment, f"evaluate {', '.join(names)}", settings) as run:
+    with (
+        staging(folder) as stage,
+        tracked(experiment, f"evaluate {', '.join(names)}", settings) as run,
+    ):
         evaluator.run()
         results = summarise(evaluator.rows)
         means = [{"method": r.method, "bits": r.bits, **r.mean} for r in results]
@@ -45,7 +48,9 @@ def evaluate(
             finite = {k: v for k, v in result.mean.items() if math.isfinite(v)}
             run.log_metrics({f"{result.method}/{k}": v for k, v in finite.items()}, result.bits)
         run.log_folder(stage)
-        run.log_files({"curves.png": chart} | {f"samples/{b}_bits.jpg": p for b, p in pictures.items()})
+        run.log_files(
+            {"curves.png": chart} | {f"samples/{b}_bits.jpg": p for b, p in pictures.items()}
+        )
     print(_psnr_table(results), f"The report is {folder / 'report.html'}", sep="\n")
     return results
 
@@ -53,7 +58,9 @@ def evaluate(
 def _render(
     evaluator: RestorationEvaluator, results: list[Result], chart: bytes, pictures: dict[int, bytes]
 ) -> str:
-    pages = jinja2.Environment(loader=jinja2.PackageLoader("octmonai.evaluation", ""), autoescape=True)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("octmonai.evaluation", ""), autoescape=True
+    )
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
     return pages.get_template("report.html").render(
         plan=evaluator.plan,
@@ -71,5 +78,8 @@ def _psnr_table(results: list[Result]) -> str:
     for result in results:
         table.setdefault(result.method, {})[result.bits] = f"{result.mean['psnr']:.2f}"
     width = max(map(len, table))
-    lines = (name.ljust(width) + "".join(row.get(b, "").rjust(8) for b in depths) for name, row in table.items())
+    lines = (
+        name.ljust(width) + "".join(row.get(b, "").rjust(8) for b in depths)
+        for name, row in table.items()
+    )
     return "\n".join(lines)

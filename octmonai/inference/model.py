@@ -56,7 +56,9 @@ class Model:
         return next(self.network.parameters()).device
 
 
-def load_model(folder: str | PathLike[str], device: torch.device | str | None = None, quick: bool = True) -> Model:
+def load_model(
+    folder: str | PathLike[str], device: torch.device | str | None = None, quick: bool = True
+) -> Model:
     """Read the model in a bundle folder. `quick` lets a restorer run in bfloat16 where that pays."""
     folder = Path(folder)
     card = read_card(folder)

@@ -35,7 +35,11 @@ def open_images(
     else from the recording."""
     scanner = recording.scanner
     if image_format(out) == ".png":
-        scanner = recording.scanner_with_levels() if levels_from is None else with_levels(scanner, levels_from)
+        scanner = (
+            recording.scanner_with_levels()
+            if levels_from is None
+            else with_levels(scanner, levels_from)
+        )
     return _open(recording, out, f"dBFS, {how}", partial(to_picture, scanner=scanner), also_read)
 
 
@@ -58,4 +62,6 @@ def _open(
     protect([*recording.inputs, *also_read], *files_written(out, len(recording)))
     scanner = recording.scanner
     description += ", of simulated fringes" * scanner.simulated
-    return image_writer(out, Volume(recording.image_shape, description, scanner.spacing_um, picture))
+    return image_writer(
+        out, Volume(recording.image_shape, description, scanner.spacing_um, picture)
+    )

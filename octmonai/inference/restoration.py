@@ -66,7 +66,9 @@ def as_model(model: ModelSource) -> Model:
     return model if isinstance(model, Model) else load_model(model) if model else shipped_model()
 
 
-def match(source: ModelSource, scanner: Scanner, needs_error: bool = False) -> tuple[Model, Scanner]:
+def match(
+    source: ModelSource, scanner: Scanner, needs_error: bool = False
+) -> tuple[Model, Scanner]:
     """The model for this scanner's codes, and the scanner with the levels that the model knows."""
     model = as_model(source)
     card, trained = model.card, model.card.scanner
@@ -86,14 +88,18 @@ def match(source: ModelSource, scanner: Scanner, needs_error: bool = False) -> t
                 f"{model.folder} is a {card.method} model, which has no uncertainty or texture. "
                 "Leave those out, or use the default method."
             )
-        return model, scanner.replace(display_db=trained.display_db, depth_range=trained.depth_range)
+        return model, scanner.replace(
+            display_db=trained.display_db, depth_range=trained.depth_range
+        )
     if trained and scanner.noise_db is None:
         scanner = scanner.replace(noise_db=trained.noise_db)
     if scanner.noise_db is None and scanner.bits < FULL_BITS:
         note("noise_db is not set, so the level of empty space is estimated for each B-scan.")
     if trained and scanner.bits not in card.bits:
         if worth_restoring(scanner):
-            note(f"{model.folder} was not trained for {scanner.bits} bits; using the shipped model.")
+            note(
+                f"{model.folder} was not trained for {scanner.bits} bits; using the shipped model."
+            )
         model = shipped_model()
     if scanner.bits not in model.card.bits and scanner.bits < FULL_BITS:
         raise InputError(f"{scanner.bits}-bit codes cannot be restored. Record at least 2 bits.")
@@ -102,7 +108,9 @@ def match(source: ModelSource, scanner: Scanner, needs_error: bool = False) -> t
 
 def worth_restoring(scanner: Scanner) -> bool:
     """Whether the quantiser's noise matters beside the scanner's own, as far as is known."""
-    quiet = scanner.noise_db is not None and quantisation_db(scanner) <= scanner.noise_db - HARMLESS_DB
+    quiet = (
+        scanner.noise_db is not None and quantisation_db(scanner) <= scanner.noise_db - HARMLESS_DB
+    )
     return scanner.bits < FULL_BITS and not quiet
 
 

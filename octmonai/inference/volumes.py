@@ -11,7 +11,13 @@ from monai.utils import convert_to_numpy
 from octmonai.errors import InputError, concerning
 from octmonai.inference.model import Model
 from octmonai.inference.outputs import open_images, open_uncertainty
-from octmonai.inference.restoration import ModelSource, as_model, match, restore_bscan, restore_volume
+from octmonai.inference.restoration import (
+    ModelSource,
+    as_model,
+    match,
+    restore_bscan,
+    restore_volume,
+)
 from octmonai.io.writers import Write, image_format
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
@@ -74,9 +80,17 @@ class Restoration:
         if image_format(self.out) == ".png" and not recording.scanner.display_db:
             # The plain image's floor is the quantiser's, which would hide what was restored.
             sample = [recording[index] for index in recording.spread()]
-            sample = [truncate(codes, recording.scanner.bits, self.scanner.bits) for codes in sample]
-            levels = np.array([restore_bscan(codes, self.scanner, self.model).image for codes in sample])
-        images = files.enter_context(open_images(recording, self.out, how, self.model.files, levels))
+            sample = [
+                truncate(codes, recording.scanner.bits, self.scanner.bits) for codes in sample
+            ]
+            levels = np.array(
+                [restore_bscan(codes, self.scanner, self.model).image for codes in sample]
+            )
+        images = files.enter_context(
+            open_images(recording, self.out, how, self.model.files, levels)
+        )
         if not self.uncertainty:
             return images, lambda _: None
-        return images, files.enter_context(open_uncertainty(recording, self.uncertainty, self.model.files))
+        return images, files.enter_context(
+            open_uncertainty(recording, self.uncertainty, self.model.files)
+        )

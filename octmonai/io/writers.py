@@ -67,7 +67,9 @@ def _npy(path: Path, volume: Volume) -> Iterator[Write]:
 def _nifti(path: Path, volume: Volume) -> Iterator[Write]:
     import nibabel
 
-    header = (nibabel.Nifti1Header if max(volume.shape) < 2**15 else nibabel.Nifti2Header)(endianness="<")
+    header = (nibabel.Nifti1Header if max(volume.shape) < 2**15 else nibabel.Nifti2Header)(
+        endianness="<"
+    )
     header.set_data_shape(volume.shape[::-1])
     header.set_data_dtype(np.float32)
     bscan, depth, aline = volume.spacing_um

@@ -43,7 +43,9 @@ class Restorer(nn.Module):
 
     def judge(self, evidence: Tensor) -> Tensor:
         """Three maps for each pixel of a block: power kept, power added, and error."""
-        x = self.stem(evidence.to(self.stem.weight.dtype, memory_format=torch.channels_last)).relu_()
+        x = self.stem(
+            evidence.to(self.stem.weight.dtype, memory_format=torch.channels_last)
+        ).relu_()
         skips = []
         for down, encode in zip(self.down, self.encode, strict=True):
             skips.append(x)

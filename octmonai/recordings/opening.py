@@ -22,7 +22,10 @@ _SUFFIXES = (".npy", *HEADERLESS_SUFFIXES)
 
 
 def open_recording(
-    paths: Paths, scanner: Scanner | str | PathLike[str] | None = None, background: Paths = (), repeats: int = 1
+    paths: Paths,
+    scanner: Scanner | str | PathLike[str] | None = None,
+    background: Paths = (),
+    repeats: int = 1,
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
@@ -38,7 +41,9 @@ def open_recording(
         scanner, extra = Scanner.load(profile), [profile]
     else:
         extra = []
-    recording = Recording([_open(path, scanner) for path in found], scanner, also_read + extra, repeats)
+    recording = Recording(
+        [_open(path, scanner) for path in found], scanner, also_read + extra, repeats
+    )
     highest = max(_highest_code(file, scanner) for file in recording.files)
     if scanner.bit_depth is None:
         recording.scanner = with_bit_depth(scanner, highest)

@@ -27,7 +27,11 @@ class Recording:
     """
 
     def __init__(
-        self, files: Sequence[FringeFile], scanner: Scanner, also_read: Sequence[Path] = (), repeats: int = 1
+        self,
+        files: Sequence[FringeFile],
+        scanner: Scanner,
+        also_read: Sequence[Path] = (),
+        repeats: int = 1,
     ) -> None:
         self.files = files
         self.scanner = scanner
@@ -111,7 +115,9 @@ class Recording:
         """The scanner, with missing levels estimated from some of the B-scans in `indices`."""
         if self.scanner.display_db and not (noise and self.scanner.noise_db is None):
             return self.scanner
-        images = [reconstruct_bscan(self.reference(at), self.scanner) for at in self.spread(indices)]
+        images = [
+            reconstruct_bscan(self.reference(at), self.scanner) for at in self.spread(indices)
+        ]
         return with_levels(self.scanner, np.hstack(images)[None], noise)
 
     def fingerprint(self) -> str:
@@ -121,7 +127,9 @@ class Recording:
             digest.update(self[index].tobytes())
         return digest.hexdigest()[:16]
 
-    def spread(self, indices: Sequence[int] | None = None, count: int = _SAMPLED_BSCANS) -> list[int]:
+    def spread(
+        self, indices: Sequence[int] | None = None, count: int = _SAMPLED_BSCANS
+    ) -> list[int]:
         """At most `count` evenly spaced B-scans, of `indices` or of all."""
         indices = range(len(self)) if indices is None else indices
         picks = np.unique(np.linspace(0, len(indices) - 1, count).astype(int))

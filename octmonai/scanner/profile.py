@@ -54,7 +54,9 @@ class Scanner(BaseModel):
     refractive_index: float = Field(1.0, ge=1, le=5)
     simulated: bool = False
 
-    dtype: Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None = None
+    dtype: (
+        Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None
+    ) = None
     alines: int | None = Field(None, ge=1)
     byte_order: Literal["little", "big"] = "little"
     header_bytes: Count = 0
@@ -200,7 +202,9 @@ def describe(error: ValidationError, model: type[BaseModel]) -> str:
     if key == "version":
         return f"version {first['input']!r} is not one that this release reads. Upgrade octmonai."
     cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return f"{key} is {repr(first['input'])[:40]}, but {cause.replace('tuple', 'list')}. Correct it."
+    return (
+        f"{key} is {repr(first['input'])[:40]}, but {cause.replace('tuple', 'list')}. Correct it."
+    )
 
 
 def _read_keys(path: Path) -> dict[str, Any]:

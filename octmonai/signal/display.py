@@ -28,7 +28,9 @@ def from_picture(picture: np.ndarray, plain: np.ndarray, scanner: Scanner) -> np
 def resize(pictures: np.ndarray, size: tuple[int, ...] = PAPER_SIZE) -> np.ndarray:
     """Bilinear, and anti-aliased when shrinking, over the last two axes."""
     flat = np.asarray(pictures, np.float32).reshape(-1, *pictures.shape[-2:])
-    resized = [Image.fromarray(p).resize((size[1], size[0]), Image.Resampling.BILINEAR) for p in flat]
+    resized = [
+        Image.fromarray(p).resize((size[1], size[0]), Image.Resampling.BILINEAR) for p in flat
+    ]
     return np.stack(resized).reshape(*pictures.shape[:-2], *size)
 
 

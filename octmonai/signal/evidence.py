@@ -49,7 +49,9 @@ _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
 # thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`.
 _SIGMA = np.geomspace(1e-4, 1, 80)
 _HARMONICS = 2 * np.pi * np.arange(1, 20001)[:, None]
-_DISTORTION = 1 / 12 - (2 * np.exp(-np.minimum((_HARMONICS * _SIGMA) ** 2, 50)) / _HARMONICS**2).sum(0)
+_DISTORTION = 1 / 12 - (
+    2 * np.exp(-np.minimum((_HARMONICS * _SIGMA) ** 2, 50)) / _HARMONICS**2
+).sum(0)
 
 
 class Evidence(NamedTuple):
@@ -103,7 +105,9 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     )
     features = np.empty(((scanner.depths + 1) // 2, (alines + 1) // 2, len(CHANNELS)), np.float32)
     _pack(looks, np.log1p(line_power / noise) / 2, np.array(overall, np.float32), features)
-    gain = min(max(20 * math.log10(uniform / floor) / HARMLESS_DB + 2, 0), 1) * (scanner.bits < FULL_BITS)
+    gain = min(max(20 * math.log10(uniform / floor) / HARMLESS_DB + 2, 0), 1) * (
+        scanner.bits < FULL_BITS
+    )
     trust = np.float32(gain) * ~junk
     return Evidence(features.transpose(2, 0, 1), 10 * math.log10(floor * to_dbfs), trust)
 
@@ -133,7 +137,9 @@ def _guess_floor(
 
 
 @kernel
-def _variances(codes: np.ndarray, offset: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _variances(
+    codes: np.ndarray, offset: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The mean square fringe of each camera pixel, and its weighted sum along each A-line."""
     alines, samples = codes.shape
     pixels, lines = np.zeros(samples, np.float32), np.empty(alines, np.float32)
@@ -174,7 +180,11 @@ def _pack(looks: np.ndarray, lines: np.ndarray, overall: np.ndarray, out: np.nda
         # A ghost beyond the deepest bin folds back, so each order has several sources.
         last, fold = rows - 1, 2 * rows
         second = peaks[row // 2], peaks[min((fold - row) // 2, last)]
-        third = peaks[row // 3], peaks[min((fold - row) // 3, last)], peaks[min((fold + row) // 3, last)]
+        third = (
+            peaks[row // 3],
+            peaks[min((fold - row) // 3, last)],
+            peaks[min((fold + row) // 3, last)],
+        )
         for column in range(columns):
             block = out[row, column]
             block[8] = max(second[0][column], second[1][column])

@@ -8,7 +8,11 @@ from octmonai.signal.evidence import FULL_BITS, NEPERS_PER_DB, quantisation_db
 
 
 def finish(
-    output: np.ndarray | None, plain: np.ndarray, noise_db: float, trust: np.ndarray, scanner: Scanner
+    output: np.ndarray | None,
+    plain: np.ndarray,
+    noise_db: float,
+    trust: np.ndarray,
+    scanner: Scanner,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The image and its standard deviation in dB: the restorer's as far as `trust` goes, and
     else those of the `plain` image. `output` may be None where there is no trust at all."""

@@ -80,7 +80,9 @@ def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
 
 
 def _overload(symbol: Any, instruction: str) -> None:
-    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    operation = _binary(
+        lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+    )
 
     @overload(symbol, jit_options={"forceinline": True})
     def _(left, right):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202

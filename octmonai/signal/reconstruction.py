@@ -16,7 +16,9 @@ from octmonai.signal.quantisation import check_range, decode, truncate, with_bit
 
 EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8
-_REMEDY = "Give a recording without the sample as --background or reference, or set background: none."
+_REMEDY = (
+    "Give a recording without the sample as --background or reference, or set background: none."
+)
 
 
 def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:

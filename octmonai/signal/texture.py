@@ -3,5 +3,7 @@
 import numpy as np
 
 
-def add_texture(image: np.ndarray, deviation: np.ndarray, plain: np.ndarray, seed: int) -> np.ndarray:
+def add_texture(
+    image: np.ndarray, deviation: np.ndarray, plain: np.ndarray, seed: int
+) -> np.ndarray:
     return image

@@ -58,10 +58,15 @@ class Eye:
 
 
 def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = False) -> Eye:
-    def domes(count: int, radii: tuple[float, float], aspect: float, reach: float) -> tuple[Dome, ...]:
+    def domes(
+        count: int, radii: tuple[float, float], aspect: float, reach: float
+    ) -> tuple[Dome, ...]:
         sizes = np.exp(rng.uniform(*np.log(radii), count))
         places = rng.uniform(-reach, reach, (count, 2))
-        return tuple(Dome(x, y, r, r * aspect * rng.uniform(0.5, 1.3)) for (x, y), r in zip(places, sizes, strict=True))
+        return tuple(
+            Dome(x, y, r, r * aspect * rng.uniform(0.5, 1.3))
+            for (x, y), r in zip(places, sizes, strict=True)
+        )
 
     crossings = rng.choice([-1, 1], 18) * rng.uniform(450, 5500, 18)
     eye = Eye(
@@ -73,12 +78,16 @@ def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = Fal
         tilt=rng.normal(0, 0.04),
         curvature=rng.uniform(0.3e-5, 2e-5),
         disc_x=rng.choice([-1, 1]) * rng.uniform(4200, 4800),
-        vessels=tuple(Vessel(x, rng.normal(0, 0.25), rng.uniform(10, 25 + abs(x) / 100)) for x in crossings),
+        vessels=tuple(
+            Vessel(x, rng.normal(0, 0.25), rng.uniform(10, 25 + abs(x) / 100)) for x in crossings
+        ),
     )
     if drusen:
         eye = replace(eye, drusen=domes(60, (30, 250), 0.5, 1500))
     if fluid:
-        eye = replace(eye, fluid=domes(3, (150, 900), 0.2, 700), cysts=domes(30, (30, 150), 0.9, 800))
+        eye = replace(
+            eye, fluid=domes(3, (150, 900), 0.2, 700), cysts=domes(30, (30, 150), 0.9, 800)
+        )
     return eye
 
 
@@ -103,7 +112,11 @@ def section(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -> 
         um = um * (1 + 0.04 * _ripple(rng, x, y, 0.0, 700)) * np.clip((from_disc - 700) / 300, 0, 1)
         level *= rng.uniform(0.7, 1.4)
         if name == "nerve fibres":  # they gather toward the disc, and line its cup
-            um = um + 230 * np.exp(-((from_disc / 1500) ** 2)) - 520 * np.exp(-((from_disc / 480) ** 4))
+            um = (
+                um
+                + 230 * np.exp(-((from_disc / 1500) ** 2))
+                - 520 * np.exp(-((from_disc / 480) ** 4))
+            )
         if name == "inner nuclear":
             tops += [tops[-1] - um / 2, tops[-1] - um / 2 - cysts]
             levels += [level, 0.002]

@@ -43,9 +43,14 @@ class Instrument:
         return float(10 * np.log10(np.log(2) * window_weights(self.scanner) ** 2 @ variance))
 
 
-def record(scene: Scene, instrument: Instrument, level_db: float, rng: np.random.Generator) -> np.ndarray:
+def record(
+    scene: Scene, instrument: Instrument, level_db: float, rng: np.random.Generator
+) -> np.ndarray:
     """Codes (aline, sample) in which a diffuse power of 1 near zero delay reads `level_db` dBFS."""
-    return digitise(detect(interfere(scene, instrument, rng), instrument, level_db, rng), instrument.scanner.bits)
+    return digitise(
+        detect(interfere(scene, instrument, rng), instrument, level_db, rng),
+        instrument.scanner.bits,
+    )
 
 
 def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) -> np.ndarray:
@@ -57,7 +62,9 @@ def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) ->
     if (beam := instrument.beam_alines) > 0.2:
         pairs = field.view(np.float32).reshape(depths, alines, 2)
         kept = np.linalg.norm(gaussian_filter1d(np.eye(1, 65, 32)[0], beam))
-        field = (gaussian_filter1d(pairs, beam, axis=1) / np.float32(kept)).view(np.complex64)[..., 0]
+        field = (gaussian_filter1d(pairs, beam, axis=1) / np.float32(kept)).view(np.complex64)[
+            ..., 0
+        ]
     for depth, power in scene.glints:
         _add_glint(field, depth, power, rng)
     if instrument.beam_alines < 0.2 or rng.random() < 0.5:  # the sample moves between A-lines
@@ -73,10 +80,16 @@ def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) ->
     return (csr_array(taps, (scanner.samples, grid.size)) @ even).T
 
 
-def detect(field: np.ndarray, instrument: Instrument, level_db: float, rng: np.random.Generator) -> np.ndarray:
+def detect(
+    field: np.ndarray, instrument: Instrument, level_db: float, rng: np.random.Generator
+) -> np.ndarray:
     """The detector's signal, as a share of the converter's range."""
-    background, envelope = (a.astype(np.float32) for a in (instrument.background, instrument.envelope))
-    passed = np.linalg.norm(window_weights(instrument.scanner) * envelope) * len(envelope) ** 0.5 / 2
+    background, envelope = (
+        a.astype(np.float32) for a in (instrument.background, instrument.envelope)
+    )
+    passed = (
+        np.linalg.norm(window_weights(instrument.scanner) * envelope) * len(envelope) ** 0.5 / 2
+    )
     field = field * (envelope * np.float32(10 ** (level_db / 20) / passed))
     # S |1 + a|^2 is the background S, the fringe 2 S Re(a), and the sample's own S |a|^2.
     own = np.abs(field) ** 2 / (4 * np.maximum(background, envelope * background.max() / 2) + 1e-3)
@@ -97,7 +110,9 @@ def digitise(signal: np.ndarray, bits: int) -> np.ndarray:
     return np.ascontiguousarray(np.clip(signal * 2**bits, 0, 2**bits - 1), np.uint16)
 
 
-def _add_glint(field: np.ndarray, depth: np.ndarray, power: np.ndarray, rng: np.random.Generator) -> None:
+def _add_glint(
+    field: np.ndarray, depth: np.ndarray, power: np.ndarray, rng: np.random.Generator
+) -> None:
     """A reflector between two depth bins: a windowed sinc about the middle wavenumber."""
     rows = np.floor(depth).astype(int) + np.arange(-5, 7)[:, None]
     offset = depth - rows

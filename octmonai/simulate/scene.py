@@ -22,7 +22,9 @@ class Scene:
 def from_image(image_db: np.ndarray, noise_db: float | None = None) -> Scene:
     """A real B-scan in dB, axes (depth, aline), as a reflectivity map less its own noise."""
     power = 10 ** (np.asarray(image_db, np.float32) / 10)
-    noise = np.percentile(np.median(power, axis=1), 10) if noise_db is None else 10 ** (noise_db / 10)
+    noise = (
+        np.percentile(np.median(power, axis=1), 10) if noise_db is None else 10 ** (noise_db / 10)
+    )
     # The scanner adds its own speckle, so the image's is smoothed away first.
     smooth = gaussian_filter1d(gaussian_filter1d(power, 0.7, axis=0), 1.0, axis=1)
     return Scene(np.maximum(smooth - 1.5 * noise, 0).astype(np.float32))
@@ -37,7 +39,9 @@ def wander(rng: np.random.Generator, length: int, scale: float) -> np.ndarray:
     return _interpolator(length, scale) @ rng.standard_normal(int(length / scale) + 4, np.float32)
 
 
-def blotches(rng: np.random.Generator, shape: tuple[int, int], scales: tuple[float, float]) -> np.ndarray:
+def blotches(
+    rng: np.random.Generator, shape: tuple[int, int], scales: tuple[float, float]
+) -> np.ndarray:
     """`wander` in two dimensions."""
     rows, columns = _interpolator(shape[0], scales[0]), _interpolator(shape[1], scales[1])
     return rows @ (rng.standard_normal((rows.shape[1], columns.shape[1]), np.float32) @ columns.T)

@@ -26,7 +26,7 @@ def random_scanner(rng: np.random.Generator) -> Scanner:
     samples = int(rng.choice(_SAMPLES))
     u = np.linspace(-1, 1, samples)
     warp = u + (rng.normal(0, 0.06) + rng.normal(0, 0.02) * u) * (u**2 - 1)
-    strength = log_uniform(rng, 1, 120) * (rng.random() < 0.8)
+    strength = log_uniform(rng, 1, 120) * (rng.random() < 0.7)
     return Scanner(
         samples=samples,
         bit_depth=int(rng.choice([12, 12, 14])),
@@ -36,16 +36,21 @@ def random_scanner(rng: np.random.Generator) -> Scanner:
     )
 
 
-def random_instrument(rng: np.random.Generator, scanner: Scanner) -> Instrument:
-    """A spectral-domain scanner, or one time in four a swept source with balanced detection."""
+def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -> Instrument:
+    """A spectral-domain scanner, or a swept source with balanced detection."""
     samples = scanner.samples
     source = _spectrum(rng, samples)
     # The arms differ in colour and polarisation, so the fringe does not quite follow the source.
-    envelope = source * np.exp(wander(rng, samples, samples / rng.uniform(3, 14)) * rng.uniform(0, 0.4))
+    envelope = source * np.exp(
+        wander(rng, samples, samples / rng.uniform(3, 14)) * rng.uniform(0, 0.4)
+    )
     patterns = rng.standard_normal(samples) * log_uniform(rng, 3e-4, 1e-2)
     for _ in range(rng.integers(4)):  # etalons in the source and the optics
         turns = 2 * np.pi * log_uniform(rng, 5, samples / 3) * np.linspace(0, 1, samples)
         patterns += log_uniform(rng, 3e-4, 2e-2) * np.cos(turns + rng.uniform(0, 7))
+    # Ripple in the fringe's amplitude gives every bright reflector a skirt of side lobes.
+    for finest in (samples / 25, samples / 150):
+        envelope *= np.exp(wander(rng, samples, finest) * log_uniform(rng, 2e-3, 8e-2))
     sigma = log_uniform(rng, 1.5e-4, 5e-3)
     common = Instrument(
         scanner,
@@ -57,8 +62,10 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner) -> Instrument:
         crosstalk=rng.uniform(0, 0.08) * (rng.random() < 0.6),
         nonlinearity=rng.normal() * log_uniform(rng, 1e-3, 5e-2),
     )
-    if rng.random() < 0.25:
-        imbalance = source * (wander(rng, samples, samples / 3) + patterns) * log_uniform(rng, 1e-3, 0.15)
+    if swept:
+        imbalance = (
+            source * (wander(rng, samples, samples / 3) + patterns) * log_uniform(rng, 2e-4, 0.15)
+        )
         return replace(
             common,
             background=0.5 + rng.normal() * log_uniform(rng, 1e-3, 0.08) + imbalance,
@@ -71,7 +78,9 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner) -> Instrument:
         common,
         background=rng.uniform(0, 0.06) + fill * source * (1 + patterns),
         intensity_noise=log_uniform(rng, 3e-5, 6e-3),
-        self_interference=log_uniform(rng, 0.7, 30),  # above 1: light that misses the reference's mode
+        self_interference=log_uniform(
+            rng, 1, 40
+        ),  # above 1: light that misses the reference's mode
     )
 
 
@@ -88,17 +97,26 @@ def random_scene(rng: np.random.Generator, shape: tuple[int, int]) -> Scene:
     return section(eye, x, rng.normal(0, 600), shape[0], axial_um)
 
 
-def random_bscan(rng: np.random.Generator, scanner: Scanner, alines: int) -> tuple[np.ndarray, Scanner]:
+def random_bscan(
+    rng: np.random.Generator, scanner: Scanner, alines: int
+) -> tuple[np.ndarray, Scanner]:
     """Full-depth codes of a random scene, and their profile with its `noise_db`.
 
     The fringe runs from about the noise, far below a coarse step, to more than the whole range.
     """
-    instrument = random_instrument(rng, scanner)
+    # A bright interface on a flat background makes the sharpest ghosts, and is rare by chance.
+    ghostly = not any(scanner.dispersion) and rng.random() < 0.3
+    instrument = random_instrument(rng, scanner, swept=ghostly or rng.random() < 0.15)
     shape = (scanner.depths if rng.random() < 0.4 else min(scanner.depths, 512), alines)
-    field = interfere(random_scene(rng, shape), instrument, rng)
+    draw = (
+        (materials.surface if rng.random() < 0.6 else materials.films) if ghostly else random_scene
+    )
+    field = interfere(draw(rng, shape), instrument, rng)
     sigma = float(np.sqrt(np.mean(instrument.noise**2)))
-    fringe = min(sigma * 10 ** (rng.triangular(-6, 22, 42) / 20), 0.3)
-    if rng.random() < 0.015:
+    fringe = min(sigma * 10 ** (rng.triangular(-6, 24, 42) / 20), 0.3)
+    if ghostly:
+        fringe = log_uniform(rng, 0.008, 0.15)
+    elif rng.random() < 0.015:
         fringe = 1e-9  # nothing in view
     level_db = 20 * np.log10(2 * fringe / (field.real.std() + 1e-9))
     codes = digitise(detect(field, instrument, level_db, rng), scanner.bits)

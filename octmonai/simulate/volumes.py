@@ -37,7 +37,9 @@ def retinal_scanner(samples: int = 1024, alines: int = 200, bscans: int = 200) -
     )
     source = np.exp(-(((u + 0.3) / 0.42) ** 2)) + 0.85 * np.exp(-(((u - 0.33) / 0.4) ** 2))
     source /= source.max()
-    patterns = 1 + 0.004 * np.random.default_rng(0).standard_normal(samples) + 0.003 * np.cos(170 * u)
+    patterns = (
+        1 + 0.004 * np.random.default_rng(0).standard_normal(samples) + 0.003 * np.cos(170 * u)
+    )
     instrument = Instrument(
         scanner,
         background=0.02 + 0.8 * source * patterns,

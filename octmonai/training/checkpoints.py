@@ -22,7 +22,15 @@ from octmonai.training.trainer import ConditionalTrainer
 
 LAST = Path("checkpoints/last.safetensors")
 # Settings that may differ between the launches of one run. The card recognises the data.
-_FREE = ("max_minutes", "output_dir", "dataset_dir", "scanner", "background", "device", "bundle_root")
+_FREE = (
+    "max_minutes",
+    "output_dir",
+    "dataset_dir",
+    "scanner",
+    "background",
+    "device",
+    "bundle_root",
+)
 
 
 class Checkpoints:
@@ -47,7 +55,10 @@ class Checkpoints:
         self.folder, self.bundle_root, self.card = Path(output_dir), Path(bundle_root), card
         self.validator, self.keep_start, self.every_seconds = validator, keep_start, every_seconds
         self.identity = {key: str(value) for key, value in settings.items() if key not in _FREE}
-        self.identity |= {"data": str(card.data), "scanner": card.model_dump_json(include={"scanner"})}
+        self.identity |= {
+            "data": str(card.data),
+            "scanner": card.model_dump_json(include={"scanner"}),
+        }
         self.best: dict[str, float] = {}
         self.run_id: str | None = None  # of the MLflow run, which a resumed launch continues
         self._weights: dict[str, Tensor] = {}
@@ -67,7 +78,9 @@ class Checkpoints:
         last = self.folder / LAST
         for name in ("configs", "docs/README.md", CARD):
             if (self.folder / name).exists() and not last.exists():
-                raise InputError(f"{self.folder} already holds {name}. Choose another output folder.")
+                raise InputError(
+                    f"{self.folder} already holds {name}. Choose another output folder."
+                )
         last.parent.mkdir(parents=True, exist_ok=True)
         try:
             cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
@@ -119,7 +132,9 @@ class Checkpoints:
         if not self.best or score > self.best["psnr"]:
             self.best = {"psnr": score, "step": self._validated_step}
             weights = self.trainer.network.state_dict()
-            self._weights = {name: value.detach().to("cpu", copy=True) for name, value in weights.items()}
+            self._weights = {
+                name: value.detach().to("cpu", copy=True) for name, value in weights.items()
+            }
 
     def _complete(self) -> None:
         finished = self.trainer.progress >= 1

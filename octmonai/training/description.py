@@ -23,7 +23,11 @@ def starting_point(model: str | PathLike[str] | None) -> dict[str, Any]:
     if start.card.picture_size:
         raise InputError(f"{model} is a {start.card.method} model. Start from a restorer instead.")
     card = start.card
-    return {"name": card.network, "arguments": card.arguments, "weights": start.network.state_dict()}
+    return {
+        "name": card.network,
+        "arguments": card.arguments,
+        "weights": start.network.state_dict(),
+    }
 
 
 def network_to_train(network: dict[str, Any], device: torch.device | str) -> torch.nn.Module:
@@ -47,7 +51,9 @@ def describe_model(
     if picture_size and (bits is None or len(ensure_tuple(bits)) != 1):
         raise InputError(f"{method} learns one bit depth at a time. Give it, as in --bits 4.")
     if bits is None:
-        bits = [depth for depth in range(2, scanner.bits) if worth_restoring(scanner.at_bits(depth))]
+        bits = [
+            depth for depth in range(2, scanner.bits) if worth_restoring(scanner.at_bits(depth))
+        ]
     depths = sorted(set(ensure_tuple(bits))) or [2]
     recording.check_reference_for(depths[-1])
     return ModelCard(

@@ -40,9 +40,7 @@ def launch(
             run.log_folder(checkpoints.folder / part, f"model/{part}")
 
 
-def _record_curves(
-    run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints
-) -> None:
+def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints) -> None:
     losses: dict[str, list[float]] = defaultdict(list)
     shown: set[int] = set()
     validator, scanner = checkpoints.validator, checkpoints.card.scanner

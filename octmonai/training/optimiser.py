@@ -28,7 +28,10 @@ class Muon(torch.optim.Optimizer):
                 state, gradient = self.state[weight], weight.grad
                 if not state:
                     state["step"] = torch.zeros(())
-                    state["mean"], state["square"] = torch.zeros_like(weight), torch.zeros_like(weight)
+                    state["mean"], state["square"] = (
+                        torch.zeros_like(weight),
+                        torch.zeros_like(weight),
+                    )
                 state["step"] += 1
                 state["mean"].lerp_(gradient, 0.07)
                 if weight.dim() > 1 and len(weight) >= _SMALLEST_MATRIX:

@@ -27,7 +27,9 @@ def save_bundle(folder: Path, source: Path, card: ModelCard, weights: dict[str, 
     with atomic(folder / "docs/README.md") as readme:
         readme.write_text(_README.format(card=card))
     with staging(folder / "configs") as stage:
-        shutil.copytree(source / "configs", stage, copy_function=shutil.copyfile, dirs_exist_ok=True)
+        shutil.copytree(
+            source / "configs", stage, copy_function=shutil.copyfile, dirs_exist_ok=True
+        )
         metadata = json.loads((stage / "metadata.json").read_bytes())
         metadata["data_source"] = "a user's recording; see models/model.json"
         if card.picture_size:

@@ -36,7 +36,9 @@ class Progress:
 
     def _conclude(self, trainer: ConditionalTrainer) -> None:
         best = self.checkpoints.best
-        kept = f"step {best['step']:.0f}" if best["step"] else "the start, which no step improved on"
+        kept = (
+            f"step {best['step']:.0f}" if best["step"] else "the start, which no step improved on"
+        )
         print(
             f"{self.checkpoints.folder} holds the weights from {kept}: "
             f"validation PSNR {best['psnr']:.2f} dB.".ljust(79),

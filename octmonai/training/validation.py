@@ -20,7 +20,9 @@ class MeanPSNR(Metric):
 
     def update(self, output: Any) -> None:
         for item in output:
-            self.scores.append(psnr(convert_to_numpy(item["pred"]), convert_to_numpy(item["label"])))
+            self.scores.append(
+                psnr(convert_to_numpy(item["pred"]), convert_to_numpy(item["label"]))
+            )
 
     def compute(self) -> float:
         return float(np.mean(self.scores))

@@ -40,7 +40,9 @@ def test_augmented_evidence_stays_over_its_label(codes, scanner, alines):
         ]
     )
     for seed in range(5):
-        item = steps.set_random_state(seed)({"image": codes[:1, :alines], "label": codes[:1, :alines]})
+        item = steps.set_random_state(seed)(
+            {"image": codes[:1, :alines], "label": codes[:1, :alines]}
+        )
         plain = torch.pixel_shuffle(torch.tensor(item["image"][:4]), 2)
         assert plain.shape == item["label"].shape == (1, 200, 64)
         assert np.corrcoef(plain.ravel(), item["label"].ravel())[0, 1] > 0.98
@@ -49,7 +51,12 @@ def test_augmented_evidence_stays_over_its_label(codes, scanner, alines):
 def test_split_by_position_is_72_8_20(tmp_path, codes, scanner):
     np.save(tmp_path / "a.npy", np.resize(codes, (75, 16, 1024)))
     recording = open_recording(tmp_path, scanner)
-    assert data.split_recording(recording) == ("position", [*range(54)], [*range(54, 60)], [*range(60, 75)])
+    assert data.split_recording(recording) == (
+        "position",
+        [*range(54)],
+        [*range(54, 60)],
+        [*range(60, 75)],
+    )
     _, *parts = data.split_recording(recording, "random")
     assert sorted(np.concatenate(parts)) == [*range(75)] and [len(p) for p in parts] == [60, 7, 8]
 
@@ -60,6 +67,8 @@ def test_subjects_and_repeats_stay_on_one_side(tmp_path, codes, scanner):
         np.save(tmp_path / subject / "scan.npy", codes[:3])
     expected = [[0, 1, 2, 3, 4, 5], [6, 7, 8], [9, 10, 11]]
     assert data.split_recording(open_recording(tmp_path, scanner)) == ("subject", *expected)
-    assert data.split_recording(open_recording(tmp_path, scanner, repeats=3), "position")[1:] == (*expected,)
+    assert data.split_recording(open_recording(tmp_path, scanner, repeats=3), "position")[1:] == (
+        *expected,
+    )
     with pytest.raises(InputError, match="too few"):
         data.split_recording(open_recording(tmp_path / "a", scanner, repeats=3))

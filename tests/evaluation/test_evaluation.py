@@ -17,14 +17,43 @@ def read(path):
 
 
 def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner, pix2pix, tmp_path):
-    cli("evaluate", "restoration", eye, "--bits", 4, 6, "--model", pix2pix, bundle_path(), "--out", tmp_path)
+    cli(
+        "evaluate",
+        "restoration",
+        eye,
+        "--bits",
+        4,
+        6,
+        "--model",
+        pix2pix,
+        bundle_path(),
+        "--out",
+        tmp_path,
+    )
     rows = read(tmp_path / "metrics.csv")
-    assert list(rows[0])[:8] == ["method", "bits", "psnr", "paper_msssim", "corr2", "ssim", "ms_ssim", "texture"]
+    assert list(rows[0])[:8] == [
+        "method",
+        "bits",
+        "psnr",
+        "paper_msssim",
+        "corr2",
+        "ssim",
+        "ms_ssim",
+        "texture",
+    ]
     scores = {(row["method"], int(row["bits"])): float(row["psnr"]) for row in rows}
     assert ("pix2pix", 4) in scores and ("pix2pix", 6) not in scores
-    assert scores["unrestored", 4] < scores["gain_offset", 4] < scores["restorer", 4] > scores["blind", 4]
+    assert (
+        scores["unrestored", 4]
+        < scores["gain_offset", 4]
+        < scores["restorer", 4]
+        > scores["blind", 4]
+    )
 
-    ours, reference = (resize(to_picture(i, scanner)) for i in (restore(codes[8:], scanner, 6), reconstruct(codes[8:], scanner)))
+    ours, reference = (
+        resize(to_picture(i, scanner))
+        for i in (restore(codes[8:], scanner, 6), reconstruct(codes[8:], scanner))
+    )
     expected = -10 * np.log10(((ours - reference) ** 2).mean(axis=(1, 2))).mean()
     assert scores["restorer", 6] == pytest.approx(expected, abs=1e-3)
 
@@ -35,14 +64,18 @@ def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner,
 
 def test_a_model_is_not_scored_on_what_it_learnt_from(refused, eye, pix2pix, tmp_path):
     for leak in (["--part", "all"], ["--split", "random"]):
-        assert "was trained on" in refused("evaluate", "restoration", eye, "--model", pix2pix, *leak, "--out", tmp_path)
+        assert "was trained on" in refused(
+            "evaluate", "restoration", eye, "--model", pix2pix, *leak, "--out", tmp_path
+        )
 
 
 def test_the_study_tells_faithful_methods_from_blurring_and_inventing_ones():
     rng = np.random.default_rng(0)
     methods = {
         "blurs": lambda *given: gaussian_filter(reconstruct(*given), 12),
-        "invents": lambda *given: reconstruct(*given) + gaussian_filter(rng.normal(0, 200, (512, 200)), 4),
+        "invents": lambda *given: (
+            reconstruct(*given) + gaussian_filter(rng.normal(0, 200, (512, 200)), 4)
+        ),
     }
     rows = study_features(methods, [10], eyes=2)
     found = {r["method"]: r for r in rows if (r["feature"], r["width_um"]) == ("vessel shadow", 90)}
@@ -54,11 +87,17 @@ def test_the_study_tells_faithful_methods_from_blurring_and_inventing_ones():
 
 def test_the_shipped_model_removes_ghost_layers():
     rows = study_ghosts({"restorer": restore}, [3, 4], surfaces=4)
-    heights = {name: [r["mean_db"] for r in rows if r["method"] == name] for name in ("unrestored", "restorer")}
+    heights = {
+        name: [r["mean_db"] for r in rows if r["method"] == name]
+        for name in ("unrestored", "restorer")
+    }
     assert max(heights["unrestored"]) > 15
     assert np.mean(heights["restorer"]) < np.mean(heights["unrestored"]) / 4
 
 
 def test_the_faithfulness_command_writes_its_tables(cli, tmp_path):
     cli("evaluate", "faithfulness", "--bits", 5, "--eyes", 1, "--out", tmp_path)
-    assert len(read(tmp_path / "features.csv")) == 3 * 9 and len(read(tmp_path / "ghosts.csv")) == 3 * 2
+    assert (
+        len(read(tmp_path / "features.csv")) == 3 * 9
+        and len(read(tmp_path / "ghosts.csv")) == 3 * 2
+    )

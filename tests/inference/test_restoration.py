@@ -19,13 +19,17 @@ def pictures(scanner, *images):
 def test_restoring_a_true_low_bit_recording_never_makes_it_worse(codes, scanner, bits, floor_known):
     low, cheap = codes[5] >> (12 - bits), scanner.at_bits(bits)
     cheap = cheap if floor_known else cheap.replace(noise_db=None)
-    reference, plain, better = pictures(scanner, reconstruct(codes[5], scanner), reconstruct(low, cheap), restore(low, cheap))
+    reference, plain, better = pictures(
+        scanner, reconstruct(codes[5], scanner), reconstruct(low, cheap), restore(low, cheap)
+    )
     assert psnr(better, reference) >= psnr(plain, reference) + (4 if bits <= 6 else 0)
 
 
 def test_with_nothing_to_gain_the_plain_image_comes_back(codes, scanner):
     for bits in (10, None):
-        assert np.array_equal(restore(codes[:2], scanner, bits), reconstruct(codes[:2], scanner, bits))
+        assert np.array_equal(
+            restore(codes[:2], scanner, bits), reconstruct(codes[:2], scanner, bits)
+        )
 
 
 @pytest.mark.parametrize("with_texture", [False, True])
@@ -39,7 +43,9 @@ def test_result_does_not_depend_on_how_a_volume_is_split(codes, scanner, with_te
 def test_any_size_and_even_a_blank_scan_is_restored(alines, samples):
     scanner = Scanner(samples=samples, bit_depth=4)
     for spread in (1, 4):
-        image = restore(np.random.default_rng(0).integers(5, 5 + spread, (alines, samples)), scanner)
+        image = restore(
+            np.random.default_rng(0).integers(5, 5 + spread, (alines, samples)), scanner
+        )
         assert image.shape == (samples // 2, alines) and np.isfinite(image).all()
 
 
@@ -52,7 +58,9 @@ def test_empty_space_is_restored_to_the_floor_without_a_checkerboard(codes, scan
 @pytest.mark.parametrize("bits", [3, 5, 8])
 def test_uncertainty_covers_about_nine_errors_in_ten(codes, scanner, bits):
     image, deviation = restore_with_uncertainty(codes, scanner, bits)
-    error = np.clip(image, *scanner.display) - np.clip(reconstruct(codes, scanner), *scanner.display)
+    error = np.clip(image, *scanner.display) - np.clip(
+        reconstruct(codes, scanner), *scanner.display
+    )
     scores = uncertainty_scores(error, deviation)
     assert 0.82 < scores["coverage"] < 0.96 and scores["error_ratio"] > 1.3
 
@@ -60,7 +68,9 @@ def test_uncertainty_covers_about_nine_errors_in_ten(codes, scanner, bits):
 def test_texture_is_seeded_and_about_as_strong_as_real_speckle(codes, scanner):
     first, again, other = (restore(codes[5], scanner, 4, texture=True, seed=s) for s in (1, 1, 2))
     assert np.array_equal(first, again) and not np.array_equal(first, other)
-    assert texture(*pictures(scanner, first, reconstruct(codes[5], scanner))) == pytest.approx(1, abs=0.15)
+    assert texture(*pictures(scanner, first, reconstruct(codes[5], scanner))) == pytest.approx(
+        1, abs=0.15
+    )
 
 
 def test_display_range_never_changes_the_array(codes, scanner, pix2pix):
@@ -79,7 +89,10 @@ def test_the_shipped_model_beats_a_trained_pix2pix_on_real_fringes(real, name, p
 
 def test_the_shipped_model_is_small_and_from_simulation():
     assert (bundle_path() / "models/model.safetensors").stat().st_size < 5e6
-    assert json.loads((bundle_path() / "models/model.json").read_text())["data"]["source"] == "procedural simulation"
+    assert (
+        json.loads((bundle_path() / "models/model.json").read_text())["data"]["source"]
+        == "procedural simulation"
+    )
 
 
 def test_a_model_refuses_what_it_was_not_trained_for(codes, scanner, pix2pix):

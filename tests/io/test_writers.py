@@ -39,14 +39,22 @@ def test_tiff_has_the_values_and_pixel_sizes(tmp_path):
 def test_pictures_are_numbered_unless_there_is_one(tmp_path):
     write(tmp_path / "a.png")
     write(tmp_path / "b.png", images=IMAGES[:1])
-    assert sorted(p.name for p in tmp_path.iterdir()) == ["a_0000.png", "a_0001.png", "a_0002.png", "b.png"]
+    assert sorted(p.name for p in tmp_path.iterdir()) == [
+        "a_0000.png",
+        "a_0001.png",
+        "a_0002.png",
+        "b.png",
+    ]
     assert np.abs(np.asarray(Image.open(tmp_path / "a_0002.png")) / 255 - IMAGES[2]).max() < 0.002
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.nii", "a.tif", "a.png"])
 def test_a_failed_write_leaves_what_was_there(tmp_path, name):
     (tmp_path / name).write_text("earlier")
-    with pytest.raises(KeyboardInterrupt), image_writer(tmp_path / name, Volume(IMAGES.shape, "")) as put:
+    with (
+        pytest.raises(KeyboardInterrupt),
+        image_writer(tmp_path / name, Volume(IMAGES.shape, "")) as put,
+    ):
         put(IMAGES[0])
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

@@ -73,4 +73,7 @@ def test_counting_from_one_is_seen_or_asked_about(tmp_path):
     assert load(tmp_path, "samples: 32\nresample: t.txt", table(32)).resample == tuple(range(32))
     with pytest.raises(InputError, match="resample_origin"):
         load(tmp_path, "samples: 32\nresample: t.txt", table(31))
-    assert load(tmp_path, "samples: 32\nresample: t.txt\nresample_origin: 1", table(31)).resample[0] == 0
+    assert (
+        load(tmp_path, "samples: 32\nresample: t.txt\nresample_origin: 1", table(31)).resample[0]
+        == 0
+    )

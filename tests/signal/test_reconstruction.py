@@ -12,7 +12,12 @@ def fourier_sum(codes, scanner):
     pixels = np.arange(scanner.samples)
     place = np.interp(pixels, scanner.resample or pixels, pixels)
     weight = np.gradient(place) * np.sin(np.pi * place / scanner.samples) ** 2
-    weight = 4 * weight / weight.sum() * np.exp(-1j * np.interp(place, pixels, scanner.phase or 0 * pixels))
+    weight = (
+        4
+        * weight
+        / weight.sum()
+        * np.exp(-1j * np.interp(place, pixels, scanner.phase or 0 * pixels))
+    )
     waves = np.exp(-2j * np.pi * np.outer(pixels[: scanner.depths], place) / scanner.samples)
     return waves @ (weight * (codes - codes.mean(axis=0)) / 2**scanner.bits).T
 
@@ -34,7 +39,9 @@ def cosines(depth, amplitude, place, phase=0, alines=32):
 
 @pytest.mark.parametrize("window", ["hann", "hamming", "blackman", "none"])
 def test_full_scale_cosine_reads_zero_db_at_its_depth(window):
-    image = reconstruct(cosines(100, 2047, np.arange(1024)), Scanner(samples=1024, bit_depth=12, window=window))
+    image = reconstruct(
+        cosines(100, 2047, np.arange(1024)), Scanner(samples=1024, bit_depth=12, window=window)
+    )
     assert image.shape == (512, 32) and image.dtype == np.float32
     assert (image.argmax(axis=0) == 100).all()
     assert image[100] == pytest.approx(0, abs=0.01)
@@ -52,7 +59,9 @@ def test_any_size_agrees_with_the_fourier_sum(samples, alines, chirp, seed):
 @pytest.mark.parametrize("samples", [1024, 1664, 2048])
 def test_strong_chirp_is_exact_at_every_depth_even_beside_a_bright_reflector(samples):
     scanner, pixels = chirped(samples), np.arange(samples)
-    codes = cosines(samples // 2 - 30, 1500, np.interp(pixels, scanner.resample, pixels), alines=300)
+    codes = cosines(
+        samples // 2 - 30, 1500, np.interp(pixels, scanner.resample, pixels), alines=300
+    )
     codes += np.random.default_rng(0).integers(0, 16, codes.shape, np.uint16)
     exact = db(fourier_sum(codes, scanner))
     close = np.abs(reconstruct(codes, scanner) - exact) < 0.1
@@ -91,7 +100,9 @@ def test_all_bit_depths_and_storages_share_one_scale():
     image = reconstruct(codes, scanner)
     assert reconstruct(codes, scanner, bits=5)[77] == pytest.approx(image[77], abs=0.1)
     assert np.array_equal(reconstruct(codes << 4, scanner.replace(shift=4)), image)
-    assert np.array_equal(reconstruct(codes.astype("i2") - 2048, scanner.replace(signed=True)), image)
+    assert np.array_equal(
+        reconstruct(codes.astype("i2") - 2048, scanner.replace(signed=True)), image
+    )
     for dtype in (">u2", "i4", "f8"):
         assert np.array_equal(reconstruct(np.asfortranarray(codes.astype(dtype)), scanner), image)
 
@@ -102,7 +113,9 @@ def test_result_does_not_depend_on_the_other_bscans(codes, scanner):
 
 def test_a_saturated_aline_leaves_the_others_alone(codes, scanner):
     spoilt = np.vstack([codes[0], np.full((1, 1024), 4095, np.uint16)])
-    assert np.allclose(reconstruct(spoilt, scanner)[:, :-1], reconstruct(codes[0], scanner), atol=1e-3)
+    assert np.allclose(
+        reconstruct(spoilt, scanner)[:, :-1], reconstruct(codes[0], scanner), atol=1e-3
+    )
 
 
 def test_a_mirror_gets_a_note_and_a_reference_keeps_it(caplog, codes, scanner):
@@ -113,7 +126,9 @@ def test_a_mirror_gets_a_note_and_a_reference_keeps_it(caplog, codes, scanner):
     reconstruct(mirror, plain)
     assert "erases the brightest reflector, at depth 200" in caplog.text
     for keys in ({"reference": np.full(1024, 2047.5)}, {"background": "none"}):
-        assert reconstruct(mirror[:1], plain.replace(**keys))[200] == pytest.approx(-12.04, abs=0.02)
+        assert reconstruct(mirror[:1], plain.replace(**keys))[200] == pytest.approx(
+            -12.04, abs=0.02
+        )
 
 
 def test_very_few_alines_get_a_note_and_one_is_refused(caplog, codes, scanner):

@@ -17,7 +17,9 @@ INSTRUMENT = retinal_scanner()
 
 
 def image_of(scene, level=-40, instrument=INSTRUMENT):
-    return reconstruct(record(scene, instrument, level, np.random.default_rng(0)), instrument.scanner)
+    return reconstruct(
+        record(scene, instrument, level, np.random.default_rng(0)), instrument.scanner
+    )
 
 
 def mean_db(image):
@@ -35,7 +37,9 @@ def test_a_slab_reads_its_level_with_developed_speckle_over_the_stated_floor():
 
 def test_sensitivity_rolls_off_with_depth():
     depth = np.linspace(20, 490, 200)
-    peaks = image_of(Scene(np.zeros((512, 200), np.float32), [(depth, np.ones(200))]), -20).max(axis=0)
+    peaks = image_of(Scene(np.zeros((512, 200), np.float32), [(depth, np.ones(200))]), -20).max(
+        axis=0
+    )
     assert peaks[:10].mean() - peaks[-10:].mean() == pytest.approx(7, abs=0.6)
 
 

@@ -28,7 +28,11 @@ def same(first, second):
 def run_in(folder):
     client = connect()
     experiment = client.get_experiment_by_name("lowbit_restoration").experiment_id
-    (run,) = [r for r in client.search_runs([experiment]) if r.data.params.get("output_dir") == str(folder)]
+    (run,) = [
+        r
+        for r in client.search_runs([experiment])
+        if r.data.params.get("output_dir") == str(folder)
+    ]
     return run
 
 
@@ -45,7 +49,9 @@ def at_step(monkeypatch, step, action):
 
 def test_the_networks_are_the_papers():
     with torch.device("meta"):
-        assert sum(p.numel() for p in UNetGenerator().parameters()) == pytest.approx(54.41e6, rel=1e-3)
+        assert sum(p.numel() for p in UNetGenerator().parameters()) == pytest.approx(
+            54.41e6, rel=1e-3
+        )
         assert PatchGAN()(*torch.zeros(2, 1, 1, 256, 256)).shape == (1, 1, 30, 30)
 
 
@@ -76,12 +82,22 @@ def test_an_interrupted_run_resumes_to_the_same_result(train, tmp_path, monkeypa
 
 def test_a_run_has_its_parameters_curves_pictures_and_model(pix2pix):
     run, client = run_in(pix2pix), connect()
-    expected = {"l1_weight": "10", "learning_rate": "0.0002", "betas": "['0.5', '0.999']", "batch_size": "1"}
+    expected = {
+        "l1_weight": "10",
+        "learning_rate": "0.0002",
+        "betas": "['0.5', '0.999']",
+        "batch_size": "1",
+    }
     assert expected.items() <= run.data.params.items()
     for curve in ("train_l1", "train_adversarial", "train_discriminator", "validation_psnr"):
-        assert [point.step for point in client.get_metric_history(run.info.run_id, curve)] == [7, 14]
+        assert [point.step for point in client.get_metric_history(run.info.run_id, curve)] == [
+            7,
+            14,
+        ]
     assert client.list_artifacts(run.info.run_id, "samples")
-    assert f"model/{WEIGHTS}" in [file.path for file in client.list_artifacts(run.info.run_id, "model/models")]
+    assert f"model/{WEIGHTS}" in [
+        file.path for file in client.list_artifacts(run.info.run_id, "model/models")
+    ]
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
 
 
@@ -133,9 +149,13 @@ def test_adaptation_learns_a_floor_that_the_profile_gets_wrong(train, tmp_path, 
 
 
 @pytest.mark.parametrize(("bits", "repeats", "learnt"), [(8, 1, [2, 3, 4, 5, 6, 7]), (5, 3, [5])])
-def test_a_scanner_without_full_depth_can_adapt(train, tmp_path, codes, scanner, bits, repeats, learnt):
+def test_a_scanner_without_full_depth_can_adapt(
+    train, tmp_path, codes, scanner, bits, repeats, learnt
+):
     np.save(tmp_path / "a.npy", np.repeat(codes[:4], repeats, axis=0) >> (12 - bits))
     (tmp_path / "s.yaml").write_text(scanner.at_bits(bits).to_yaml())
-    train(tmp_path / "m", dataset_dir=tmp_path / "a.npy", scanner=tmp_path / "s.yaml", repeats=repeats)
+    train(
+        tmp_path / "m", dataset_dir=tmp_path / "a.npy", scanner=tmp_path / "s.yaml", repeats=repeats
+    )
     card = (tmp_path / "m/models/model.json").read_text()
     assert json.loads(card)["bits"] == learnt and "a.npy" not in card
