@@ -6,22 +6,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from octmonai.errors import InputError
-    from octmonai.inference.restoration import restore, restore_with_uncertainty
+    from octmonai.inference.images import restore_images
     from octmonai.inference.model import load_model
-    from octmonai.recordings import open_recording
+    from octmonai.inference.restoration import restore, restore_with_uncertainty
+    from octmonai.recordings import open_images, open_recording
     from octmonai.scanner import Scanner
     from octmonai.signal.quantisation import truncate
-    from octmonai.signal.reconstruction import reconstruct
+    from octmonai.signal.reconstruction import reconstruct, reconstruct_complex
 
 __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Scanner",
+    "load_model",
+    "open_images",
     "open_recording",
     "reconstruct",
+    "reconstruct_complex",
     "restore",
+    "restore_images",
     "restore_with_uncertainty",
-    "load_model",
     "truncate",
 ]
 
@@ -31,8 +35,11 @@ _HOMES = {
     "Scanner": "scanner",
     "open_recording": "recordings",
     "reconstruct": "signal.reconstruction",
+    "reconstruct_complex": "signal.reconstruction",
+    "open_images": "recordings",
     "restore": "inference.restoration",
     "restore_with_uncertainty": "inference.restoration",
+    "restore_images": "inference.images",
     "load_model": "inference.model",
     "truncate": "signal.quantisation",
 }

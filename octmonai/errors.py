@@ -24,14 +24,18 @@ def concerning(source: object) -> Iterator[None]:
 
 
 @contextmanager
-def reading(source: object, remedy: str) -> Iterator[None]:
-    """Turn whatever a library raises on a damaged file into an `InputError`."""
+def reading(source: object, remedy: str, private: bool = False) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into an `InputError`.
+
+    `private` leaves out the library's words, which may quote a patient's details.
+    """
     try:
         yield
     except (InputError, FileNotFoundError, PermissionError, IsADirectoryError):
         raise
     except Exception as error:
-        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        words = "" if private else " ".join(str(error).split())[:200].rstrip(".")
+        cause = words or type(error).__name__
         raise InputError(f"{source} cannot be read: {cause}. {remedy}") from None
 
 

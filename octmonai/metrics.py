@@ -47,7 +47,7 @@ def ssim(picture: np.ndarray, reference: np.ndarray) -> float:
 
 def ms_ssim(picture: np.ndarray, reference: np.ndarray) -> float:
     """Multi-scale SSIM (Wang, Simoncelli and Bovik, 2003), on up to five scales, as many as fit."""
-    factors = []
+    factors: list[float] = []
     while len(factors) < len(_MS_WEIGHTS) and min(picture.shape) >= 11:
         luminance, rest = _similarity(
             picture, reference, lambda x: gaussian_filter(x, 1.5, radius=5)[5:-5, 5:-5]

@@ -41,8 +41,9 @@ def scipy_chain(codes: np.ndarray, scanner: octmonai.Scanner) -> np.ndarray:
     """The usual quick reconstruction: linear interpolation and SciPy's FFT, on every core."""
     below = np.minimum(np.array(scanner.resample).astype(int), scanner.samples - 2)
     fraction = (scanner.resample - below).astype(np.float32)
-    phase = np.polyval([*scanner.dispersion[::-1], 0, 0], np.linspace(-1, 1, scanner.samples))
-    window = (np.hanning(scanner.samples) * np.exp(-1j * phase)).astype(np.complex64)
+    window = (np.hanning(scanner.samples) * np.exp(-1j * np.array(scanner.phase))).astype(
+        np.complex64
+    )
     result = np.empty((*codes.shape[:2], scanner.depths), np.float32)
 
     def bscan(source: np.ndarray, target: np.ndarray) -> None:

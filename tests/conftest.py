@@ -61,8 +61,8 @@ def scanner(eye):
 def train(eye):
     """Runs the training config for a moment."""
 
-    def run(out, method="restorer", **overrides):
-        overlay = [CONFIGS / "methods/pix2pix.yaml"] if method == "pix2pix" else []
+    def run(out, kind="restorer", /, **overrides):
+        overlay = [CONFIGS / "methods/pix2pix.yaml"] if kind == "pix2pix" else []
         small = TINY_PIX2PIX if overlay else {"epochs": 2, "epoch_length": 3, "batch_size": 2}
         given = {"dataset_dir": eye, "scanner": eye / "scanner.yaml", "output_dir": out}
         run_bundle([CONFIGS / "train.yaml", *overlay], **given | small | overrides)

@@ -19,22 +19,26 @@ def monai_bundle_run(config, *arguments):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
 
 
-def test_shipped_and_trained_bundles_pass_monais_checks(pix2pix):
+def missing_properties(configs, kind, eye):
+    given = {"dataset_dir": str(eye), "bits": 4, "logging_file": False, "workflow_type": kind}
+    workflow = ConfigWorkflow([str(config) for config in configs], **given)
+    workflow.initialize()
+    return workflow.check_properties()
+
+
+def test_shipped_and_trained_bundles_pass_monais_checks(pix2pix, eye):
     for folder in (bundle_path(), pix2pix):
         meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
         verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
         verify_net_in_out("network_def", meta, config, device="cpu", any=37)
-        assert (
-            ConfigWorkflow(config, logging_file=False, workflow_type="infer").check_properties()
-            == []
-        )
+        assert missing_properties([config], "infer", eye) == []
 
 
 @pytest.mark.parametrize("overlay", [[], ["methods/pix2pix.yaml"]])
-def test_training_configs_have_monais_properties(overlay):
-    configs = [str(CONFIGS / name) for name in ["train.yaml", *overlay]]
+def test_training_configs_have_monais_properties(overlay, eye):
     assert (
-        ConfigWorkflow(configs, logging_file=False, workflow_type="train").check_properties() == []
+        missing_properties([CONFIGS / name for name in ["train.yaml", *overlay]], "train", eye)
+        == []
     )
 
 

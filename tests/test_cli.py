@@ -52,7 +52,7 @@ def test_bad_input_is_named_before_any_work(refused, raw, eye, codes, tmp_path, 
     (tmp_path / "s.yaml").write_text("samples: 2048\nbit_depth: 12")
     assert "Correct samples" in refused(*command, eye, "--scanner", tmp_path / "s.yaml", *out)
     (codes[9] * 4).tofile(raw / "b10.RAW")
-    assert "b10.RAW: it holds the code" in refused(*command, raw, *out)
+    assert "b10.RAW: it holds values" in refused(*command, raw, *out)
     (raw / "b10.RAW").write_bytes(codes[9].tobytes()[:-100])
     assert "b10.RAW has 196,508 bytes" in refused(*command, raw, *out)
     (raw / "cut.npy").write_bytes((eye / "fringes.npy").read_bytes()[:-100])

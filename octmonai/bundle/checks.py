@@ -13,7 +13,7 @@ from monai.bundle.utils import DEFAULT_MLFLOW_SETTINGS
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from octmonai.errors import InputError, suggestion
-from octmonai.scanner.profile import describe
+from octmonai.scanner.keys import describe
 
 _SECTIONS = ("train", "validate")
 _MONAI_IDS = {"_meta_", "finalize", "imports", *DEFAULT_MLFLOW_SETTINGS["configs"]}  # type: ignore[misc]
@@ -49,7 +49,8 @@ class _Overrides(BaseModel):
         None
     )
     max_minutes: float | None = Field(None, gt=0)
-    repeats: int | None = Field(None, ge=1)
+    reference: Locations | None = None
+    series: int | None = Field(None, ge=1)
     epoch_length: int | None = Field(None, ge=1)
     output_name: Location | None = None
     epochs: int | None = Field(None, ge=1)
@@ -69,9 +70,6 @@ def check_values(config: dict[str, Any]) -> None:
         _Overrides(**plain)
     except ValidationError as error:
         raise InputError(f"--{describe(error, _Overrides)}") from None
-    for key in ("dataset_dir", "output_dir"):
-        if key in config and config[key] is None:
-            raise InputError(f"{key} is not set. Add --{key} PATH.")
 
 
 def check_ids(config: dict[str, Any], shipped: Path) -> None:
@@ -79,16 +77,20 @@ def check_ids(config: dict[str, Any], shipped: Path) -> None:
     known = _MONAI_IDS | set(re.findall(r"@(\w+(?:::\w+)?)", str(config).replace("#", "::")))
     for path in shipped.glob("configs/**/*.yaml"):
         other = yaml.safe_load(path.read_bytes())
-        if {name.split("::")[0] for name in other} <= set(config):  # so this config builds on it
+        if _builds_on(config, other):
             known |= set(_ids(other))
     known |= {name.split("::")[0] for name in known}
     for name in _ids(config):
         if name not in known:
             raise InputError(f"the bundle has no setting {name!r}. {suggestion(name, known)}")
     overlay = shipped / f"configs/methods/{config.get('method')}.yaml"
-    if overlay.is_file() and not set(_ids(yaml.safe_load(overlay.read_bytes()))) <= known:
+    if overlay.is_file() and not _builds_on(config, yaml.safe_load(overlay.read_bytes())):
         raise InputError(f"that method is an overlay. Add methods/{overlay.name} to --config_file.")
     _check_arguments(config, "", ComponentLocator())
+
+
+def _builds_on(config: dict[str, Any], other: dict[str, Any]) -> bool:
+    return {name.split("::")[0] for name in other} <= set(config)
 
 
 def _ids(config: dict[str, Any]) -> Iterator[str]:

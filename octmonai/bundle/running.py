@@ -12,8 +12,8 @@ from monai.bundle import ConfigWorkflow
 from monai.utils import ensure_tuple, set_determinism
 
 from octmonai.bundle.checks import check_ids, check_values
-from octmonai.locations import bundle_path
 from octmonai.errors import InputError, explain, print_errors_as_one_line
+from octmonai.locations import bundle_path
 
 
 def start(bundle: str) -> None:
@@ -67,7 +67,7 @@ def run_bundle(configs: list[Path], **overrides: Any) -> None:
         )
     except KeyError as error:  # a nested override whose parent does not exist
         raise InputError(
-            f"the bundle has no setting {error.args[0]}. Check its spelling."
+            f"the bundle has no setting {error.args[0].split()[-1]!r}. Check its spelling."
         ) from None
     try:
         workflow.initialize()

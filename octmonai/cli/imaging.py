@@ -1,59 +1,162 @@
-"""`reconstruct` and `restore`."""
+"""`reconstruct`, `restore` and `convert`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import Parser, add_command, add_out, add_recording, add_seed
+from octmonai.cli.options import Parser, add_command, add_inputs, add_out, add_recording, add_seed
+from octmonai.errors import InputError
+
+_FORMATS = ("npy", "nii", "nii.gz", "tif", "png", "dcm")
 
 
 def register(commands: Any) -> None:
-    _add_shared(add_command(commands, "reconstruct", reconstruct))
+    parser = add_command(commands, "reconstruct", reconstruct)
+    _add_fringes(parser)
+    parser.add_argument(
+        "--complex", dest="as_complex", action="store_true", help="write the complex signal"
+    )
+    _add_output(parser)
 
     parser = add_command(commands, "restore", restore)
-    _add_shared(parser)
+    _add_fringes(parser)
     parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")
     parser.add_argument(
         "--uncertainty", type=Path, metavar="FILE", help="also write each pixel's expected error"
     )
     parser.add_argument("--texture", action="store_true", help="add synthetic speckle")
     add_seed(parser)
+    _add_series(parser)
+    _add_output(parser)
+
+    parser = add_command(commands, "convert", convert)
+    add_inputs(parser)
+    _add_series(parser)
+    _add_output(parser)
 
 
-def _add_shared(parser: Parser) -> None:
+def _add_fringes(parser: Parser) -> None:
     add_recording(parser)
     parser.add_argument("--bits", type=int, metavar="N", help="first truncate the codes to N bits")
-    add_out(parser, "FILE", ".npy, .nii, .nii.gz or .tif for dBFS; .png for pictures")
+
+
+def _add_series(parser: Parser) -> None:
+    parser.add_argument("--series", type=int, metavar="N", help="which of a file's image series")
+
+
+def _add_output(parser: Parser) -> None:
+    add_out(
+        parser, "PATH", "a file, whose suffix picks the format; or a folder, for a result per input"
+    )
+    parser.add_argument("--format", dest="kind", choices=_FORMATS, help="in a folder; default: nii")
+    parser.add_argument(
+        "--laterality", choices=["L", "R"], help="which eye, for the output to record"
+    )
 
 
 def reconstruct(
-    inputs: list[Path], scanner: Path | None, background: list[Path], bits: int | None, out: Path
-) -> None:
-    """Turn raw fringes into images."""
-    from octmonai.inference.outputs import save_reconstruction
-    from octmonai.io.writers import image_format
-    from octmonai.recordings import open_recording
-
-    image_format(out)
-    save_reconstruction(open_recording(inputs, scanner, background), out, bits)
-
-
-def restore(
-    inputs: list[Path],
     scanner: Path | None,
     background: list[Path],
     bits: int | None,
-    out: Path,
+    as_complex: bool,
+    laterality: str | None,
+    **where: Any,
+) -> None:
+    """Turn raw fringes into images."""
+    from octmonai.inference.outputs import save_complex, save_reconstruction
+    from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.recordings import open_recording
+
+    def job(inputs: Any, out: Path) -> list[Path]:
+        save = save_complex if as_complex else save_reconstruction
+        return save(open_recording(inputs, scanner, background), out, bits, laterality)
+
+    _run(
+        job,
+        FRINGE_SUFFIXES,
+        ("reconstruct", bits, as_complex, laterality),
+        scanner,
+        background,
+        **where,
+    )
+
+
+def restore(
+    scanner: Path | None,
+    background: list[Path],
+    bits: int | None,
     model: Path | None,
     uncertainty: Path | None,
     texture: bool,
     seed: int,
+    series: int | None,
+    laterality: str | None,
+    **where: Any,
 ) -> None:
-    """Turn low-bit fringes into images near full-depth quality."""
+    """Turn low-bit fringes, or with a model of your own low-bit images, into better images."""
+    from octmonai.inference.images import save_restored_images
+    from octmonai.inference.restoration import as_model
+    from octmonai.inference.volumes import Restoration
+    from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.io.images import IMAGE_SUFFIXES
+    from octmonai.recordings import open_images, open_recording
+
+    loaded = as_model(model)
+    if loaded.card.images and (scanner or background or bits or uncertainty or texture):
+        raise InputError(
+            f"{model} restores images, so the options for fringes do not apply. Drop them."
+        )
+
+    def job(inputs: Any, out: Path) -> list[Path]:
+        if loaded.card.images:
+            return save_restored_images(open_images(inputs, series), out, loaded, laterality)
+        # In a batch, the uncertainty's name is put before each result's.
+        errors = (
+            out.with_name(f"{uncertainty.stem}_{out.name}")
+            if uncertainty and out != where["out"]
+            else uncertainty
+        )
+        recording = open_recording(inputs, scanner, background)
+        return Restoration(
+            recording, out, loaded, bits, errors, seed if texture else None, laterality
+        ).save()
+
+    settings = ("restore", bits, uncertainty, texture, seed, series, laterality)
+    suffixes = IMAGE_SUFFIXES if loaded.card.images else FRINGE_SUFFIXES
+    _run(job, suffixes, settings, scanner, [*background, *loaded.files], **where)
+
+
+def convert(series: int | None, laterality: str | None, **where: Any) -> None:
+    """Write images in another format, with their pixel sizes, orientation and eye."""
+    from octmonai.inference.outputs import save_images
+    from octmonai.io.images import IMAGE_SUFFIXES
+    from octmonai.recordings import open_images
+
+    def job(inputs: Any, out: Path) -> list[Path]:
+        return save_images(open_images(inputs, series), out, laterality)
+
+    _run(job, IMAGE_SUFFIXES, ("convert", series, laterality), None, [], **where)
+
+
+def _run(
+    job: Callable[[Any, Path], list[Path]],
+    suffixes: tuple[str, ...],
+    settings: tuple[Any, ...],
+    scanner: Path | None,
+    depends_on: list[Path],
+    inputs: list[Path],
+    out: Path,
+    kind: str | None,
+) -> None:
+    """All inputs as one volume into a file, or each by itself into a folder."""
+    from octmonai.inference.batches import run_batch
     from octmonai.io.writers import image_format
-    from octmonai.recordings import open_recording
+    from octmonai.scanner import Scanner
 
-    image_format(out)
-    recording = open_recording(inputs, scanner, background)
-    from octmonai.inference.volumes import Restoration  # loads torch, so after the quick checks
-
-    Restoration(recording, out, model, bits, uncertainty, seed if texture else None).save()
+    if out.suffix and not out.is_dir() and not kind:
+        image_format(out)
+        job(inputs, out)
+        return
+    # The profile as loaded, so that a changed table counts too. `samples` may be the file's.
+    profile = scanner and Scanner.read_keys(scanner)
+    run_batch(inputs, suffixes, out, f".{kind or 'nii'}", job, (settings, profile), depends_on)

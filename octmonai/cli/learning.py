@@ -15,6 +15,12 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--minutes", dest="max_minutes", type=float, metavar="T", help="time budget"
     )
+    parser.add_argument(
+        "--reference",
+        type=Path,
+        metavar="DIR",
+        help="full-depth images; INPUT holds their low-bit partners",
+    )
     parser.add_argument("--epochs", type=int, metavar="N", help="default: the method's own")
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
@@ -45,20 +51,18 @@ def _add_shared(parser: Parser, default_bits: str) -> None:
         "--bits", nargs="+", action="extend", type=int, metavar="N", help=default_bits
     )
     parser.add_argument(
-        "--repeats",
-        type=int,
-        metavar="N",
-        help="N scans in a row show one place; their average is the reference",
-    )
-    parser.add_argument(
         "--split", choices=["auto", "subject", "position", "random"], default="auto"
     )
     add_seed(parser)
 
 
 def train(method: str, **options: Any) -> None:
-    """Train on full-depth recordings. The same command resumes an interrupted run."""
+    """Train on full-depth recordings, or on paired images.
+
+    The same command resumes an interrupted run.
+    """
     overlay = [overlays()[method]] if method in overlays() else []
+    overlay += [bundle_path() / "configs/pairs.yaml"] if options["reference"] else []
     _run([bundle_path() / "configs/train.yaml", *overlay], **options)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+_BACKGROUND = "recordings without the sample, subtracted instead of the mean A-line"
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
@@ -26,8 +28,12 @@ def add_group(commands: Any, name: str, summary: str) -> Any:
     return commands.add_parser(name, help=summary).add_subparsers(metavar="TASK", required=True)
 
 
-def add_recording(parser: Parser) -> None:
+def add_inputs(parser: Parser) -> None:
     parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or a folder")
+
+
+def add_recording(parser: Parser, background: str = _BACKGROUND) -> None:
+    add_inputs(parser)
     parser.add_argument(
         "--scanner", type=Path, metavar="YAML", help="default: scanner.yaml beside the input"
     )
@@ -38,7 +44,7 @@ def add_recording(parser: Parser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="recordings without the sample, subtracted instead of the mean A-line",
+        help=background,
     )
 
 

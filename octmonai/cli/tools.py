@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_group, add_out, add_seed
+from octmonai.cli.options import add_command, add_group, add_inputs, add_out, add_seed
 from octmonai.errors import InputError
 from octmonai.locations import bundle_path
 
@@ -29,6 +29,10 @@ def register(commands: Any) -> None:
         for name, default in (("bscans", 200), ("alines", 200), ("samples", 1024)):
             parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
         add_seed(parser)
+    parser = add_command(group, "image", simulate_from_images)
+    add_inputs(parser)
+    add_out(parser)
+    add_seed(parser)
 
     parser = add_command(commands, "ui", ui)
     parser.add_argument("--port", type=int, default=5000, help="default: 5000")
@@ -46,6 +50,17 @@ def simulate(**options: Any) -> None:
     from octmonai.simulate.volumes import simulate_eye
 
     simulate_eye(**options)
+
+
+def simulate_from_images(inputs: list[Path], out: Path, seed: int) -> None:
+    """real B-scans, used as reflectivity maps"""
+    from octmonai.recordings import open_images
+    from octmonai.simulate.volumes import simulate_images
+
+    images = open_images(inputs)
+    simulate_images(
+        out, map(images.levels.to_db, images), images.shape, images.facts.spacing_um, seed
+    )
 
 
 def ui(port: int) -> None:

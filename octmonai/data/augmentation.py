@@ -59,7 +59,10 @@ class RandBlockCropd(Randomizable, Transform):
 
     def __call__(self, data: Item) -> Item:
         item = dict(data)
-        shown = item.get("scanner", self.scanner).shown
+        scanner = item.get("scanner", self.scanner)
+        shown = scanner.shown
+        if scanner.flip_depth:
+            shown = slice(scanner.depths - shown.stop, scanner.depths - shown.start)
         top, end, width = shown.start // 2, shown.stop // 2, item["label"].shape[2] // 2
         end = max(end, top + 1)
         image, label = (

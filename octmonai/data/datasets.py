@@ -6,7 +6,8 @@ from typing import Any
 from monai.utils import ensure_tuple
 
 from octmonai.data.transforms import CHECKED
-from octmonai.recordings import Recording
+from octmonai.io.facts import Levels
+from octmonai.recordings import Pairs, Recording
 
 
 class BScans(Sequence[dict[str, Any]]):
@@ -39,7 +40,25 @@ class BScans(Sequence[dict[str, Any]]):
         codes = self.recording[bscan][None]
         item: dict[str, Any] = {CHECKED: bscan, "bits": self.bits[depth]}
         for key in self.keys:
-            averaged = key == "label" and self.recording.repeats > 1
+            averaged = key == "label" and self.recording.averages_reference
             values = self.recording.reference(bscan)[None] if averaged else codes
             item |= {key: values, f"{key}_bits": self.recording.scanner.bits}
         return item
+
+
+class PairedPictures(Sequence[dict[str, Any]]):
+    """Each item is a low-bit `"image"` and its `"label"`: 0 to 1, with axes (1, depth, aline)."""
+
+    def __init__(self, pairs: Pairs, indices: Sequence[int], levels: Levels) -> None:
+        self.pairs, self.indices, self.levels = pairs, indices, levels if levels.range else None
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        sides = {"image": self.pairs, "label": self.pairs.references}
+        return {
+            key: side.picture(self.indices[index], self.levels)[None] for key, side in sides.items()
+        }

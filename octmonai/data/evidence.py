@@ -6,12 +6,11 @@ import numpy as np
 from monai.config import KeysCollection
 from monai.utils import convert_to_numpy
 
-from octmonai.data.transforms import Profile, ScannerMapTransform, recorded_by
+from octmonai.data.transforms import Profile, ScannerMapTransform, codes_of, recorded_by
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.finishing import finish
-from octmonai.signal.quantisation import decode
 from octmonai.signal.texture import add_texture
 
 
@@ -19,8 +18,8 @@ class Evidenced(ScannerMapTransform):
     """Codes to evidence. It leaves the rest of `Evidence` under `"noise_db"` and `"trust"`."""
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
-        codes = decode(array[0], scanner)
-        features, item["noise_db"], item["trust"] = gather_evidence(codes, scanner)
+        codes = codes_of(array, scanner, item)[0]
+        features, item["noise_db"], item["trust"] = gather_evidence(codes, scanner.decoded())
         return features
 
 
@@ -31,6 +30,9 @@ class AboveFloord(ScannerMapTransform):
     """
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
+        array = (
+            array[..., ::-1, :] if scanner.flip_depth else array
+        )  # evidence starts at zero delay
         return np.maximum(array - np.float32(item["noise_db"]), -BLACK_BELOW_NOISE_DB)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError, suggestion
-from octmonai.recordings import Recording
+from octmonai.recordings.scans import Scans
 
 SPLITS = ("auto", "subject", "position", "random")
 
@@ -17,7 +17,7 @@ class Split(NamedTuple):
     test: list[int]
 
 
-def split_recording(recording: Recording, by: str = "auto") -> Split:
+def split_recording(recording: Scans, by: str = "auto") -> Split:
     """72% to train on, 8% to validate on, and the last 20% to test on.
 
     `subject` keeps each folder whole, and `position` cuts the run of B-scans in order; `auto` is

@@ -18,8 +18,9 @@ from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 
 from octmonai.scanner import Scanner
+from octmonai.signal.decoding import decode, to_codes
 from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
-from octmonai.signal.quantisation import check_range, decode, truncate
+from octmonai.signal.quantisation import truncate
 from octmonai.signal.reconstruction import reconstruct, reconstruct_bscan
 
 Profile = Scanner | str | PathLike[str]
@@ -45,13 +46,12 @@ def recorded_by(scanner: Any, item: Item, key: Hashable) -> Scanner:
     scanner = item.get("scanner", scanner)
     if f"{key}_bits" not in item:
         return scanner
-    return _decoded(scanner, int(item[f"{key}_bits"]))
+    return scanner.decoded().at_bits(int(item[f"{key}_bits"]))
 
 
-def _decoded(scanner: Scanner, bits: int) -> Scanner:
-    scanner = scanner.at_bits(bits)
-    plain = not (scanner.shift or scanner.signed)
-    return scanner if plain else scanner.model_copy(update={"shift": 0, "signed": False})
+def codes_of(array: np.ndarray, scanner: Scanner, item: Item) -> np.ndarray:
+    """An item's fringes as a volume of codes. A recording's were checked when it was opened."""
+    return decode(array, scanner) if CHECKED in item else to_codes(array, scanner)[0]
 
 
 class Quantize(Transform):
@@ -64,16 +64,17 @@ class Quantize(Transform):
         return on_array(self._truncate, data)
 
     def _truncate(self, values: np.ndarray) -> np.ndarray:
-        codes = decode(values, self.scanner)
-        check_range(codes, self.scanner)
-        return truncate(codes, self.scanner.bits, self.bits)
+        codes, _ = to_codes(values, self.scanner)
+        return truncate(codes if values.ndim == 3 else codes[0], self.scanner.bits, self.bits)
 
 
 class Reconstruct(Transform):
     """Codes to dBFS images. After `Quantize`, give the same `bits`."""
 
     def __init__(self, scanner: Profile, bits: int | None = None) -> None:
-        self.scanner = as_scanner(scanner) if bits is None else _decoded(as_scanner(scanner), bits)
+        self.scanner = (
+            as_scanner(scanner) if bits is None else as_scanner(scanner).decoded().at_bits(bits)
+        )
 
     def __call__(self, data: NdarrayOrTensor) -> NdarrayOrTensor:
         return on_array(lambda codes: reconstruct(codes, self.scanner), data)
@@ -131,7 +132,7 @@ class Reconstructd(ScannerMapTransform):
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
         if CHECKED in item:  # from a recording, which was checked when it was opened
-            return reconstruct_bscan(decode(array[0], scanner), scanner)[None]
+            return reconstruct_bscan(decode(array, scanner)[0], scanner)[None]
         return reconstruct(array, scanner)
 
 

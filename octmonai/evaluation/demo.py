@@ -36,7 +36,7 @@ def run_demo(out: Path, minutes: float = 0.1) -> None:
     shutil.rmtree(model, ignore_errors=True)
     run_bundle([configs / "train.yaml"], output_dir=model, max_minutes=minutes, **given)
     print(f"3/4 Restoring from {BITS} bits", flush=True)
-    recording = open_recording(*given.values())
+    recording = open_recording(given["dataset_dir"], given["scanner"])
     Restoration(recording, out / "restored.nii", model, BITS, out / "uncertainty.nii").save()
     with atomic(out / "demo.jpg") as picture:
         picture.write_bytes(_picture(recording))

@@ -1,6 +1,6 @@
 """The Ignite engine that scores every method on every B-scan."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +30,19 @@ class Example:
     deviations: dict[str, np.ndarray] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class _Items:
+    """A data set's items as they are: a loader would turn their arrays into batches of tensors."""
+
+    dataset: Dataset
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self.dataset[index] for index in range(len(self)))
+
+
 class RestorationEvaluator(Evaluator):
     """Items hold low-bit `"codes"`, and the pictures `"image"` (unrestored) and `"label"`.
 
@@ -47,7 +60,7 @@ class RestorationEvaluator(Evaluator):
     ) -> None:
         if len(dataset) == 0:
             raise InputError("there is no B-scan to score. Give a recording with more of them.")
-        super().__init__(device, dataset, val_handlers=val_handlers, decollate=False)
+        super().__init__(device, _Items(dataset), val_handlers=val_handlers, decollate=False)
         self.plan, self.resize = plan, resize
         self.logger.disabled = True
         self.add_event_handler(Events.STARTED, self._reset)

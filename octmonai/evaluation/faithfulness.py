@@ -86,7 +86,7 @@ def study_ghosts(
     The worst case is used: a flat background, as balanced detection gives, and no dispersion.
     """
     retinal = retinal_scanner(samples, _ALINES)
-    scanner, columns = retinal.scanner.replace(dispersion=()), np.arange(_ALINES)
+    scanner, columns = retinal.scanner.replace(phase=None), np.arange(_ALINES)
     heights = defaultdict(list)
     for number in range(_SEED, _SEED + surfaces):
         rng = np.random.default_rng(number)

@@ -56,6 +56,9 @@ def plan_evaluation(
     if part not in PARTS:
         raise InputError(f"there is no part called {part!r}. {suggestion(str(part), PARTS)}")
     loaded = [load_model(folder, device) for folder in ensure_tuple(models or bundle_path())]
+    for model in loaded:
+        if model.card.images:
+            raise InputError(f"{model.folder} restores images, not fringes. Use another model.")
     trained_on_it = [m for m in loaded if m.card.data.get("fingerprint") == recording.fingerprint()]
     split = trained_on_it[0].card.data["split"] if trained_on_it and split == "auto" else split
     for model in trained_on_it:
@@ -75,7 +78,7 @@ def plan_evaluation(
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
     default = [depth for depth in PAPER_BITS if depth < scanner.bits] or [2]
     default += [b for m in loaded if not set(m.card.bits) & set(default) for b in m.card.bits]
-    default = [scanner.bits] if recording.repeats > 1 else default
+    default = [scanner.bits] if recording.averages_reference else default
     depths = sorted(set(default if bits is None else ensure_tuple(bits)))
     recording.check_reference_for(depths[-1])
     with concerning(recording):

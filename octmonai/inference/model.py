@@ -15,10 +15,11 @@ from safetensors.torch import load_file, save_file
 import octmonai
 from octmonai.errors import InputError, concerning, reading
 from octmonai.io.atomic import staging
+from octmonai.io.facts import Levels
 from octmonai.networks import build_network
 from octmonai.networks.hardware import default_device, has_fast_bfloat16
 from octmonai.scanner import Scanner
-from octmonai.scanner.profile import MAX_PROFILE_BYTES, describe
+from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
 
 CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
 
@@ -35,7 +36,8 @@ class ModelCard(BaseModel):
     arguments: dict[str, Any]
     # Set for a network that maps pictures of this size; else it works at the input's own size.
     picture_size: tuple[int, int] | None = None
-    bits: list[int] = Field(min_length=1)
+    images: Levels | None = None  # set for a model of finished images, which has no bit depth
+    bits: list[int] = []
     scanner: Scanner | None = None
     data: dict[str, Any]
     validation: dict[str, float] = {}
@@ -59,7 +61,7 @@ class Model:
 def load_model(
     folder: str | PathLike[str], device: torch.device | str | None = None, quick: bool = True
 ) -> Model:
-    """Read the model in a bundle folder. `quick` lets a restorer run in bfloat16 where that pays."""
+    """Read the model in a bundle folder. `quick` lets a restorer use bfloat16 where that pays."""
     folder = Path(folder)
     card = read_card(folder)
     with reading(folder / WEIGHTS, "Copy the whole model folder again."):
@@ -70,7 +72,7 @@ def load_model(
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise InputError(f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again.")
     device = torch.device(device or default_device())
-    quick = quick and card.picture_size is None and has_fast_bfloat16(device)
+    quick = quick and card.network == "restorer" and has_fast_bfloat16(device)
     network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
     return Model(card, network.eval().requires_grad_(False), folder)
 

@@ -1,67 +1,128 @@
-"""The files that a whole recording is reconstructed or restored into."""
+"""The files that a recording is reconstructed or restored into, or that images are converted to."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from octmonai.io.atomic import protect
-from octmonai.io.writers import Volume, Write, files_written, image_format, image_writer
-from octmonai.recordings import Recording
-from octmonai.signal.display import to_picture, with_levels
-from octmonai.signal.reconstruction import reconstruct_volume
+from octmonai.io.facts import Facts, Levels
+from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
+from octmonai.recordings import Images, Recording
+from octmonai.signal.display import with_levels
+from octmonai.signal.reconstruction import reconstruct_field, reconstruct_volume
+from octmonai.signal.repeats import average_deviation, average_power
 
 WHITE_UNCERTAINTY_DB = 10
 
 
-def save_reconstruction(recording: Recording, out: Path, bits: int | None = None) -> None:
+def save_reconstruction(
+    recording: Recording, out: Path, bits: int | None = None, laterality: str | None = None
+) -> list[Path]:
     scanner = recording.scanner_at(bits)
-    with open_images(recording, out, "reconstructed") as write:
+    with image_output(recording, out, "reconstructed", laterality) as write:
         for chunk in recording.chunks(bits):
             for image in reconstruct_volume(chunk, scanner):
                 write(image)
+    return files_written(out, len(recording) // recording.repeats)
 
 
-def open_images(
+def save_complex(
+    recording: Recording, out: Path, bits: int | None = None, laterality: str | None = None
+) -> list[Path]:
+    scanner = recording.scanner_at(bits)
+    facts = _facts(recording, "complex signal, 1 at full scale", None, laterality)
+    with _output(
+        out, Volume(recording.image_shape, facts, np.dtype("<c8")), recording.inputs
+    ) as write:
+        for chunk in recording.chunks(bits):
+            for codes in chunk:
+                write(reconstruct_field(codes, scanner))
+    return [out]
+
+
+def save_images(
+    images: Images,
+    out: Path,
+    laterality: str | None = None,
+    how: str = "converted",
+    change: Callable[[int], np.ndarray] | None = None,
+    also_read: Sequence[Path] = (),
+) -> list[Path]:
+    """The images, or `change(index)` in their place, with all that is known about them."""
+    facts = images.facts
+    description = ", then ".join(filter(None, (facts.description, how)))
+    facts = facts.changed(description=description, laterality=laterality or facts.laterality)
+    volume = Volume(images.shape, facts, images[0].dtype, identity=images.identity)
+    with _output(out, volume, [*images.inputs, *also_read]) as write:
+        for index in range(len(images)):
+            image = change(index) if change else images[index]
+            write(image.round() if image.dtype.kind == "f" != volume.dtype.kind else image)
+    return files_written(out, len(images))
+
+
+def image_output(
     recording: Recording,
     out: Path,
     how: str,
+    laterality: str | None = None,
     also_read: Sequence[Path] = (),
     levels_from: np.ndarray | None = None,
 ) -> AbstractContextManager[Write]:
-    """A writer of dBFS images. Pictures without a `display_db` take it from `levels_from`, or
-    else from the recording."""
+    """A writer of dBFS images, one for each B-scan of the recording. Pictures without a
+    `display_db` take it from `levels_from`, or else from the recording."""
     scanner = recording.scanner
-    if image_format(out) == ".png":
+    if holds_pictures(out):
         scanner = (
             recording.scanner_with_levels()
             if levels_from is None
             else with_levels(scanner, levels_from)
         )
-    return _open(recording, out, f"dBFS, {how}", partial(to_picture, scanner=scanner), also_read)
+    facts = _facts(
+        recording, f"dBFS, {how}", Levels(scale="dbfs", range=scanner.display_db), laterality
+    )
+    return _averaged(recording, out, facts, also_read, average_power)
 
 
-def open_uncertainty(
-    recording: Recording, out: Path, also_read: Sequence[Path] = ()
+def uncertainty_output(
+    recording: Recording, out: Path, laterality: str | None = None, also_read: Sequence[Path] = ()
 ) -> AbstractContextManager[Write]:
-    def picture(deviation: np.ndarray) -> np.ndarray:
-        return np.clip(deviation[recording.scanner.shown] / WHITE_UNCERTAINTY_DB, 0, 1)
+    levels = Levels(scale="display", range=(0, WHITE_UNCERTAINTY_DB))
+    facts = _facts(recording, "expected error, standard deviation in dB", levels, laterality)
+    return _averaged(recording, out, facts, also_read, average_deviation)
 
-    return _open(recording, out, "expected error, standard deviation in dB", picture, also_read)
+
+def _facts(
+    recording: Recording, description: str, levels: Levels | None, laterality: str | None
+) -> Facts:
+    description += ", of simulated fringes" * recording.scanner.simulated
+    facts = Facts(description=description, levels=levels, spacing_um=recording.scanner.spacing_um)
+    return facts.changed(laterality=laterality)
 
 
-def _open(
+@contextmanager
+def _averaged(
     recording: Recording,
     out: Path,
-    description: str,
-    picture: Callable[[np.ndarray], np.ndarray],
+    facts: Facts,
     also_read: Sequence[Path],
-) -> AbstractContextManager[Write]:
-    protect([*recording.inputs, *also_read], *files_written(out, len(recording)))
-    scanner = recording.scanner
-    description += ", of simulated fringes" * scanner.simulated
-    return image_writer(
-        out, Volume(recording.image_shape, description, scanner.spacing_um, picture)
-    )
+    average: Callable[[np.ndarray, int], np.ndarray],
+) -> Iterator[Write]:
+    (bscans, *size), repeats = recording.image_shape, recording.repeats
+    volume = Volume((bscans // repeats, size[0], size[1]), facts, shown=recording.scanner.shown)
+    waiting: list[np.ndarray] = []
+    with _output(out, volume, [*recording.inputs, *also_read]) as write:
+
+        def gather(image: np.ndarray) -> None:
+            waiting.append(image)
+            if len(waiting) == repeats:
+                write(average(np.array(waiting), repeats)[0])
+                waiting.clear()
+
+        yield write if repeats == 1 else gather
+
+
+def _output(out: Path, volume: Volume, inputs: Sequence[Path]) -> AbstractContextManager[Write]:
+    protect(inputs, *files_written(out, volume.shape[0]))
+    return image_writer(out, volume)

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from octmonai.locations import bundle_path
 from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
+from octmonai.locations import bundle_path
 from octmonai.scanner import Scanner
 from octmonai.signal.display import from_picture, resize, to_picture
 from octmonai.signal.evidence import FULL_BITS, HARMLESS_DB, gather_evidence, quantisation_db
 from octmonai.signal.finishing import finish
 from octmonai.signal.reconstruction import admit, in_parallel, reconstruct_bscan
+from octmonai.signal.repeats import average_deviation, average_power
 from octmonai.signal.texture import add_texture
 
 ModelSource = Model | str | PathLike[str] | None
@@ -44,6 +45,7 @@ def restore(
     volume, scanner = admit(codes, scanner, bits)
     model, scanner = match(model, scanner, needs_error=texture)
     images, _ = restore_volume(volume, scanner, model, seed if texture else None)
+    images = average_power(images, scanner.repeats)
     return images if np.ndim(codes) == 3 else images[0]
 
 
@@ -54,6 +56,8 @@ def restore_with_uncertainty(
     volume, scanner = admit(codes, scanner, bits)
     model, scanner = match(model, scanner, needs_error=True)
     images, deviations = restore_volume(volume, scanner, model, uncertainty=True)
+    images = average_power(images, scanner.repeats)
+    deviations = average_deviation(deviations, scanner.repeats)
     return (images, deviations) if np.ndim(codes) == 3 else (images[0], deviations[0])
 
 
@@ -72,6 +76,8 @@ def match(
     """The model for this scanner's codes, and the scanner with the levels that the model knows."""
     model = as_model(source)
     card, trained = model.card, model.card.scanner
+    if card.images:
+        raise InputError(f"{model.folder} restores images, not fringes. Use another model.")
     if trained and trained.samples != scanner.samples:
         raise InputError(
             f"{model.folder} was trained for a scanner of {trained.samples} samples, not "
@@ -83,6 +89,8 @@ def match(
                 f"{model.folder} restores {card.bits[0]}-bit codes, and these have {scanner.bits} "
                 "bits. Give that depth with --bits, or use another model."
             )
+        if scanner.flip_depth != trained.flip_depth:
+            raise InputError(f"{model.folder} was trained with another flip_depth. Set the same.")
         if needs_error:
             raise InputError(
                 f"{model.folder} is a {card.method} model, which has no uncertainty or texture. "
@@ -145,17 +153,17 @@ def restore_bscan(
     """One B-scan of decoded codes, with a model and scanner that `match` gave."""
     plain = reconstruct_bscan(codes, scanner)
     if size := model.card.picture_size:
-        picture = _predict(model, resize(to_picture(plain, scanner), size)[None])[0]
+        picture = predict(model, resize(to_picture(plain, scanner), size)[None])[0]
         return Restored(from_picture(picture, plain, scanner), picture=picture)
     features, noise_db, trust = gather_evidence(codes, scanner)
-    output = _predict(model, features) if trust.any() else None
+    output = predict(model, features) if trust.any() else None
     image, deviation = finish(output, plain, noise_db, trust, scanner)
     if texture_seed is not None:
         image = add_texture(image, deviation * trust, plain, texture_seed)
     return Restored(image, deviation)
 
 
-def _predict(model: Model, channels: np.ndarray) -> np.ndarray:
+def predict(model: Model, channels: np.ndarray) -> np.ndarray:
     with torch.inference_mode():
         return model.network(torch.from_numpy(channels)[None].to(model.device))[0].cpu().numpy()
 

@@ -10,7 +10,7 @@ from monai.utils import convert_to_numpy
 
 from octmonai.errors import InputError, concerning
 from octmonai.inference.model import Model
-from octmonai.inference.outputs import open_images, open_uncertainty
+from octmonai.inference.outputs import image_output, uncertainty_output
 from octmonai.inference.restoration import (
     ModelSource,
     as_model,
@@ -18,7 +18,7 @@ from octmonai.inference.restoration import (
     restore_bscan,
     restore_volume,
 )
-from octmonai.io.writers import Write, image_format
+from octmonai.io.writers import Write, files_written, holds_pictures
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
 from octmonai.signal.quantisation import truncate
@@ -35,7 +35,9 @@ class Restoration:
         bits: int | None = None,
         uncertainty: str | PathLike[str] | None = None,
         texture_seed: int | None = None,
+        laterality: str | None = None,
     ) -> None:
+        self.laterality = laterality
         self.recording, self.bits, self.texture_seed = recording, bits, texture_seed
         self.out, self.uncertainty = Path(out), Path(uncertainty) if uncertainty else None
         if self.uncertainty and self.uncertainty.resolve() == self.out.resolve():
@@ -46,7 +48,7 @@ class Restoration:
         self.model: Model = matched[0]
         self.scanner: Scanner = matched[1]
 
-    def save(self) -> None:
+    def save(self) -> list[Path]:
         with ExitStack() as files:
             write_image, write_deviation = self._open(files)
             for chunk in self.recording.chunks(self.bits):
@@ -57,6 +59,13 @@ class Restoration:
                     write_image(image)
                 for deviation in deviations:
                     write_deviation(deviation)
+        count = len(self.recording) // self.recording.repeats
+        return [
+            file
+            for out in (self.out, self.uncertainty)
+            if out
+            for file in files_written(out, count)
+        ]
 
     def save_from(self, evaluator: Engine) -> None:
         """Run an evaluator whose items end with `"pred"` in dBFS, and save those."""
@@ -65,10 +74,10 @@ class Restoration:
             write_image, write_deviation = self._open(files)
 
             def write(engine: Engine) -> None:
-                for item, output in zip(engine.state.batch, engine.state.output, strict=True):  # type: ignore[arg-type]
+                for output in engine.state.output:  # type: ignore[union-attr]
                     write_image(convert_to_numpy(output["pred"])[0])
                     if self.uncertainty:
-                        write_deviation(convert_to_numpy(item["uncertainty"])[0])
+                        write_deviation(convert_to_numpy(output["uncertainty"])[0])
 
             with evaluator.add_event_handler(Events.ITERATION_COMPLETED, write):
                 evaluator.run()
@@ -77,7 +86,7 @@ class Restoration:
         recording, how = self.recording, f"restored from {self.scanner.bits} bits"
         how += ", SYNTHETIC texture" * (self.texture_seed is not None)
         levels = None
-        if image_format(self.out) == ".png" and not recording.scanner.display_db:
+        if holds_pictures(self.out) and not recording.scanner.display_db:
             # The plain image's floor is the quantiser's, which would hide what was restored.
             sample = [recording[index] for index in recording.spread()]
             sample = [
@@ -87,10 +96,10 @@ class Restoration:
                 [restore_bscan(codes, self.scanner, self.model).image for codes in sample]
             )
         images = files.enter_context(
-            open_images(recording, self.out, how, self.model.files, levels)
+            image_output(recording, self.out, how, self.laterality, self.model.files, levels)
         )
         if not self.uncertainty:
             return images, lambda _: None
         return images, files.enter_context(
-            open_uncertainty(recording, self.uncertainty, self.model.files)
+            uncertainty_output(recording, self.uncertainty, self.laterality, self.model.files)
         )

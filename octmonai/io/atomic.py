@@ -37,12 +37,12 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def protect(inputs: Iterable[Path], *outputs: Path) -> None:
     """Refuse outputs that are inputs, under any name or link."""
-    existing = {_identity(output): output for output in outputs if output.exists()}
+    existing = {identity(output): output for output in outputs if output.exists()}
     for source in inputs if existing else ():
-        if output := existing.get(_identity(source)):
+        if output := existing.get(identity(source)):
             raise InputError(f"{output} is also an input. Choose another output.")
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_dev, status.st_ino

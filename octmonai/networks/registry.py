@@ -6,9 +6,13 @@ from torch import nn
 
 from octmonai.errors import InputError, suggestion
 from octmonai.networks.pix2pix import UNetGenerator
-from octmonai.networks.restorer import Restorer
+from octmonai.networks.restorer import ImageRestorer, Restorer
 
-NETWORKS: dict[str, type[nn.Module]] = {"restorer": Restorer, "unet_generator": UNetGenerator}
+NETWORKS: dict[str, type[nn.Module]] = {
+    "restorer": Restorer,
+    "image_restorer": ImageRestorer,
+    "unet_generator": UNetGenerator,
+}
 
 
 def build_network(name: str, arguments: dict[str, Any]) -> nn.Module:

@@ -1,109 +1,116 @@
-"""From the paths that a user gives to a checked recording."""
+"""From files and a profile to a checked recording."""
 
-from collections.abc import Sequence
+from functools import reduce
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from natsort import natsorted, ns
 
 from octmonai.errors import InputError, concerning, note
-from octmonai.io.fringes import HEADERLESS_SUFFIXES, FringeFile, open_headerless, open_npy
+from octmonai.io.fringes import FRINGE_SUFFIXES, FringeFile, describes_itself, open_fringes
+from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.recording import Recording
 from octmonai.scanner import Scanner
 from octmonai.signal.background import mean_aline
-from octmonai.signal.quantisation import check_range, with_bit_depth
+from octmonai.signal.decoding import Extent, check_extent, measure, settle
 from octmonai.signal.reconstruction import warn_if_erased
 
-Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
-
-MAX_BSCAN_SAMPLES = 2**27
-_SUFFIXES = (".npy", *HEADERLESS_SUFFIXES)
+Profile = Scanner | str | PathLike[str] | None
 
 
 def open_recording(
-    paths: Paths,
-    scanner: Scanner | str | PathLike[str] | None = None,
-    background: Paths = (),
-    repeats: int = 1,
+    paths: Paths | None, scanner: Profile = None, background: Paths = (), warn: bool = True
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
-    Without `scanner`, the `scanner.yaml` beside the input is used. The mean A-lines of the
-    `background` recordings are added up, and take the place of each B-scan's own mean A-line.
+    Without `scanner`, the `scanner.yaml` beside the input is used, if there is one. The mean
+    A-lines of the `background` recordings are added up, and are subtracted in place of each
+    B-scan's own. `warn` says so if that subtraction would erase the sample.
     """
-    found = find_files(paths)
+    found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
-        raise InputError("no input is given. Name a file or a folder of fringes.")
-    also_read = find_files(background)
-    if not isinstance(scanner, Scanner):
-        profile = _profile_beside(found[0]) if scanner is None else Path(scanner)
-        scanner, extra = Scanner.load(profile), [profile]
-    else:
-        extra = []
-    recording = Recording(
-        [_open(path, scanner) for path in found], scanner, also_read + extra, repeats
-    )
-    highest = max(_highest_code(file, scanner) for file in recording.files)
-    if scanner.bit_depth is None:
-        recording.scanner = with_bit_depth(scanner, highest)
-    if also_read:
-        reference = sum(_mean_spectrum(path, recording.scanner) for path in also_read)
-        recording.scanner = recording.scanner.replace(reference=reference)
-    with concerning(recording):
-        warn_if_erased(recording[len(recording) // 2], recording.scanner)
+        raise InputError("no input is given. Name the fringes: --dataset_dir PATH in a bundle.")
+    given, profile_files = load_profile(scanner, found[0])
+    files = [open_fringes(path, given) for path in found]
+    layout = _with_files_own_keys(given, files)
+    extents = [_extent(file, layout) for file in files]
+    with concerning(found[0]):
+        layout = settle(layout, reduce(Extent.joined, extents))
+    for file, extent in zip(files, extents, strict=True):
+        with concerning(file.path):
+            check_extent(extent, layout)
+
+    blanks = find_files(background, FRINGE_SUFFIXES)
+    recording = Recording(files, layout, [*profile_files, *blanks])
+    if blanks:
+        recording.use_reference(sum(mean_spectrum(path, layout) for path in blanks))
+    if warn:
+        with concerning(recording):
+            warn_if_erased(recording[len(recording) // 2], recording.scanner)
     return recording
 
 
-def find_files(paths: Paths) -> list[Path]:
-    """Files as given. A folder stands for its recordings, or else for those of its subfolders."""
-    found: list[Path] = []
-    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if not path.is_dir():
-            found.append(path)
-        elif inside := _recordings_in(path, "*") or _recordings_in(path, "[!.]*/*"):
-            found += inside
-        else:
-            raise InputError(f"{path} holds no {', '.join(_SUFFIXES)} files. Name the files.")
-    return found
+def load_profile(scanner: Profile, beside: Path) -> tuple[Scanner | None, list[Path]]:
+    """The profile that is given, or else the one beside an input, and its file."""
+    if isinstance(scanner, Scanner):
+        return scanner, []
+    path = beside.parent / "scanner.yaml" if scanner is None else Path(scanner)
+    if scanner is None:
+        if not path.is_file():
+            return None, []
+        note(f"Using the scanner profile {path}.")
+    reader = describes_itself(beside)
+    return Scanner.load(path, samples=reader(beside).shape[2] if reader else None), [path]
 
 
-def _recordings_in(folder: Path, pattern: str) -> list[Path]:
-    files = [p for p in folder.glob(pattern) if p.suffix.lower() in _SUFFIXES and p.is_file()]
-    return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)
+def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:
+    """The mean A-line, in codes, of a recording without the sample."""
+    file = open_fringes(path, layout)
+    _check_samples(file, layout)
+    short = layout.keep_alines and layout.keep_alines[1] > file.shape[1]
+    layout = layout.replace(repeats=1, reference=None, **({"keep_alines": None} if short else {}))
+    extent = _extent(file, layout)
+    with concerning(path):
+        check_extent(extent._replace(whole=True), layout)  # a dark frame has little range
+    blank = Recording([file], layout)
+    return np.mean([mean_aline(codes, blank.scanner)[0] for codes in blank], axis=0, dtype=float)
 
 
-def _profile_beside(path: Path) -> Path:
-    profile = path.parent / "scanner.yaml"
-    if not profile.is_file():
-        raise InputError(f"{path} does not describe its scanner. Give a profile with --scanner.")
-    note(f"Using the scanner profile {profile}.")
-    return profile
+def _with_files_own_keys(given: Scanner | None, files: list[FringeFile]) -> Scanner:
+    """The user's keys outrank the file's."""
+    first, keys = files[0], given.given() if given else {}
+    own: dict[str, Any] = {"samples": first.shape[2], **first.keys}
+    if "wavelengths" in keys:
+        own.pop("resample", None)
+    if "axial_um" in own and "axial_um" not in keys:
+        keys.pop("refractive_index", None)  # a vendor's size is not corrected twice
+    if first.reference and "background" not in keys:
+        own["reference"] = first.reference(0)
+    with concerning(first.path):
+        layout = Scanner(**own | keys)
+    for file in files:
+        _check_samples(file, layout)
+        chirps = [each.keys.get("resample", ()) for each in (file, first)]
+        if "resample" not in keys and not np.array_equal(chirps[0], chirps[1]):
+            raise InputError(
+                f"{file.path} is from another scanner than {first.path}. Give it apart."
+            )
+    return layout
 
 
-def _open(path: Path, scanner: Scanner) -> FringeFile:
-    file = (open_npy if path.suffix.lower() == ".npy" else open_headerless)(path, scanner)
-    if file.alines * scanner.samples > MAX_BSCAN_SAMPLES:
+def _check_samples(file: FringeFile, layout: Scanner) -> None:
+    if file.shape[2] != layout.samples:
         raise InputError(
-            f"{path} has B-scans of {file.alines} × {scanner.samples} samples, over the limit of "
-            f"{MAX_BSCAN_SAMPLES:,}. Save it as (bscan, aline, sample) with fewer A-lines."
+            f"{file.path} has {file.shape[2]} samples per A-line, not {layout.samples}. "
+            "Correct samples in the scanner profile."
         )
-    return file
 
 
-def _highest_code(file: FringeFile, scanner: Scanner) -> float:
-    highest = 0.0
-    for codes in Recording([file], scanner):
+def _extent(file: FringeFile, layout: Scanner) -> Extent:
+    extents = []
+    for index in range(file.shape[0]):
+        values = file.read(index)
         with concerning(file.path):
-            check_range(codes, scanner)
-        highest = max(highest, float(codes.max()))
-    return highest
-
-
-def _mean_spectrum(path: Path, scanner: Scanner) -> np.ndarray:
-    file = _open(path, scanner)
-    _highest_code(file, scanner)
-    total = sum(mean_aline(codes, scanner)[0].astype(float) for codes in Recording([file], scanner))
-    return np.asarray(total) / file.bscans
+            extents.append(measure(values, layout))
+    return reduce(Extent.joined, extents)

@@ -1,105 +1,96 @@
 """A run of B-scans from one scanner, in one file or many."""
 
-import hashlib
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from octmonai.errors import InputError, concerning
 from octmonai.io.fringes import FringeFile
+from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
+from octmonai.signal.decoding import decode
 from octmonai.signal.display import with_levels
-from octmonai.signal.quantisation import decode, truncate
+from octmonai.signal.evidence import FULL_BITS
+from octmonai.signal.quantisation import truncate
 from octmonai.signal.reconstruction import reconstruct_bscan
-from octmonai.signal.repeats import average_repeats
+from octmonai.signal.repeats import average_repeats, check_repeats
 
 _CHUNK_SAMPLES = 2**22
-_SAMPLED_BSCANS = 8
 
 
-class Recording:
-    """`recording[i]` reads B-scan `i` as codes with axes (aline, sample), counted from 0.
+class Recording(Scans):
+    """`recording[i]` reads B-scan `i` as the codes of `scanner`, with axes (aline, sample).
 
-    With `repeats` above 1, each run of that many B-scans shows one place of a still sample.
+    `layout` is the same profile with the keys that say how the files store those codes.
     """
 
     def __init__(
-        self,
-        files: Sequence[FringeFile],
-        scanner: Scanner,
-        also_read: Sequence[Path] = (),
-        repeats: int = 1,
+        self, files: Sequence[FringeFile], layout: Scanner, also_read: Sequence[Path] = ()
     ) -> None:
-        self.files = files
-        self.scanner = scanner
+        super().__init__(files)
+        self.layout, self.scanner, self.repeats = layout, layout.decoded(), layout.repeats
         self.inputs = [*(file.path for file in files), *also_read]
-        self._starts = [0, *accumulate(file.bscans for file in files)]
-        self.repeats = repeats
-        if repeats != 1 and (repeats < 3 or len(self) % repeats):
-            raise InputError(
-                f"{self} has {len(self)} B-scans, which are not runs of {repeats} repeats. "
-                "Give --repeats a divisor of that count, 3 or more."
-            )
-
-    def __len__(self) -> int:
-        return self._starts[-1]
+        own = files[0].reference
+        self._own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
+        with concerning(self):
+            check_repeats(len(self), self.repeats)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        index = range(len(self))[index]
-        number = bisect_right(self._starts, index) - 1
-        values = self.files[number].read(index - self._starts[number])
-        with concerning(self.files[number].path):
-            return decode(values, self.scanner)
+        file, place = self.locate(index)
+        # With a file to each B-scan, the direction of scanning alternates from file to file.
+        turn = place if file.shape[0] > 1 else range(len(self))[index]
+        codes = decode(file.read(place)[None], self.layout, turn)[0]
+        if self._own_references and file.reference:
+            # The scanner has one reference, so each B-scan's drift from that is taken off here.
+            drift = (file.reference(place) - self.layout.reference)[
+                slice(*self.layout.crop or [None])
+            ]
+            if drift.any():
+                codes = np.clip(codes - drift.round(), 0, 2**self.scanner.bits - 1).astype(
+                    codes.dtype
+                )
+        return codes
 
-    def __iter__(self) -> Iterator[np.ndarray]:
-        return (self[index] for index in range(len(self)))
+    def use_reference(self, spectrum: Any) -> None:
+        """Subtract these codes from every A-line, in place of any other background."""
+        self.scanner, self._own_references = self.scanner.replace(reference=spectrum), False
 
-    def __str__(self) -> str:
-        others = len(self.files) - 1
-        return f"{self.files[0].path}" + (f" (and {others} more)" if others else "")
+    @property
+    def averages_reference(self) -> bool:
+        """Whether repeats stand in for the full depth that this scanner lacks."""
+        return self.repeats >= 3 and self.scanner.bits < FULL_BITS
 
     def reference(self, index: int) -> np.ndarray:
         """The best codes of B-scan `index`'s place: its own, or the mean of its other repeats.
 
         Leaving the B-scan itself out keeps its noise from being rewarded.
         """
-        if self.repeats == 1:
+        if not self.averages_reference:
             return self[index]
         first = index - index % self.repeats
         others = (self[at] for at in range(first, first + self.repeats) if at != index)
         return average_repeats(others, self.scanner)
 
     def check_reference_for(self, bits: int) -> None:
-        if bits > self.scanner.bits - (self.repeats == 1):
+        if bits > self.scanner.bits - (not self.averages_reference):
             raise InputError(
-                f"{self} has {self.scanner.bits} bits, so it is no reference for {bits} bits. "
-                "Give a deeper recording, a lower --bits, or --repeats for repeated scans."
+                f"{self} has {self.scanner.bits} bits, so it is no reference for {bits} bits. Give "
+                "a deeper recording or a lower --bits, or set repeats (3 or more) in its profile."
             )
 
     @property
-    def subjects(self) -> list[Path]:
-        """Each B-scan's folder, which stands for its subject."""
-        return [file.path.parent for file in self.files for _ in range(file.bscans)]
-
-    @property
     def image_shape(self) -> tuple[int, int, int]:
-        """(bscan, depth, aline) of the whole recording as one volume."""
-        first = self.files[0]
-        for file in self.files:
-            if file.alines != first.alines:
-                raise InputError(
-                    f"{file.path} has {file.alines} A-lines per B-scan and {first.path} has "
-                    f"{first.alines}, so they make no one volume. Give them separately."
-                )
-        return len(self), self.scanner.depths, first.alines
+        """(bscan, depth, aline) of the whole recording as one volume, with every repeat."""
+        self.check_one_size()
+        alines = len(range(*self.layout.keep_alines or [self.files[0].shape[1]]))
+        return len(self), self.scanner.depths, alines
 
     def chunks(self, bits: int | None = None) -> Iterator[np.ndarray]:
         """The whole recording as volumes of bounded size, truncated to `bits`."""
         count, _, alines = self.image_shape
-        step = max(_CHUNK_SAMPLES // (alines * self.scanner.samples), 2)
+        step = 2 * max(_CHUNK_SAMPLES // (2 * alines * self.scanner.samples), 1)
         for start in range(0, count, step):
             volume = np.stack([self[at] for at in range(start, min(start + step, count))])
             yield truncate(volume, self.scanner.bits, bits or self.scanner.bits)
@@ -115,22 +106,6 @@ class Recording:
         """The scanner, with missing levels estimated from some of the B-scans in `indices`."""
         if self.scanner.display_db and not (noise and self.scanner.noise_db is None):
             return self.scanner
-        images = [
-            reconstruct_bscan(self.reference(at), self.scanner) for at in self.spread(indices)
-        ]
+        read = self.reference if noise else self.__getitem__
+        images = [reconstruct_bscan(read(at), self.scanner) for at in self.spread(indices)]
         return with_levels(self.scanner, np.hstack(images)[None], noise)
-
-    def fingerprint(self) -> str:
-        """Recognises this recording under another name, and tells nothing about its subject."""
-        digest = hashlib.sha256(str(len(self)).encode())
-        for index in self.spread():
-            digest.update(self[index].tobytes())
-        return digest.hexdigest()[:16]
-
-    def spread(
-        self, indices: Sequence[int] | None = None, count: int = _SAMPLED_BSCANS
-    ) -> list[int]:
-        """At most `count` evenly spaced B-scans, of `indices` or of all."""
-        indices = range(len(self)) if indices is None else indices
-        picks = np.unique(np.linspace(0, len(indices) - 1, count).astype(int))
-        return [indices[pick] for pick in picks]

@@ -8,11 +8,12 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from octmonai.errors import InputError, concerning, note, reading, suggestion
+from octmonai.errors import InputError, concerning, note
+from octmonai.scanner.keys import describe, read_mapping
+from octmonai.scanner.layout import LAYOUT_KEYS, without_layout
 from octmonai.scanner.tables import read_table
 
 MAX_SAMPLES = 65536
-MAX_PROFILE_BYTES = 16 * 2**20
 TABLES = ("resample", "wavelengths", "phase", "reference")
 
 # Tuples keep a profile hashable, so that its Fourier plan is made once.
@@ -21,6 +22,10 @@ Table = Annotated[
 ]
 Positive = Annotated[float, Field(gt=0)]
 Count = Annotated[int, Field(ge=0)]
+Storage = Literal[
+    "uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64",
+    "mono12p", "mono12packed", "packed12be",
+]  # fmt: skip
 
 
 class Scanner(BaseModel):
@@ -54,14 +59,25 @@ class Scanner(BaseModel):
     refractive_index: float = Field(1.0, ge=1, le=5)
     simulated: bool = False
 
-    dtype: (
-        Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float32", "float64"] | None
-    ) = None
+    flip_depth: bool = False
+    repeats: int = Field(1, ge=1, le=1000)
+
+    dtype: Storage | None = None
     alines: int | None = Field(None, ge=1)
     byte_order: Literal["little", "big"] = "little"
     header_bytes: Count = 0
+    frame_header_bytes: Count = 0
+    frame_footer_bytes: Count = 0
+    channels: int = Field(1, ge=1, le=64)
+    channel: Count = 0
+    variable: str | None = None
+    axes: tuple[Literal["bscan", "aline", "sample"], ...] | None = None
     signed: bool = False
     shift: int = Field(0, ge=0, le=31)
+    full_scale: tuple[float, float] | None = None
+    crop: tuple[Count, Count] | None = None
+    keep_alines: tuple[Count, Count] | None = None
+    bidirectional: bool = False
 
     def __init__(self, **keys: Any) -> None:
         try:
@@ -70,13 +86,35 @@ class Scanner(BaseModel):
             raise InputError(describe(error, type(self))) from None
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        for key in TABLES:
-            if (table := getattr(self, key)) is not None and len(table) != self.samples:
+    def _check_ranges(self) -> Self:
+        for key in ("display_db", "full_scale", "crop", "keep_alines", "depth_range"):
+            if (pair := getattr(self, key)) and pair[0] >= pair[1]:
                 raise ValueError(
-                    f"{key} has {len(table)} values, but samples is {self.samples}. "
+                    f"{key} is {list(pair)}, but the lower must come first. Swap them."
+                )
+        if self.crop and not self.crop[0] + 16 <= self.crop[1] <= self.samples:
+            raise ValueError(f"crop must keep 16 samples or more, within [0, {self.samples}].")
+        if self.depth_range and self.depth_range[1] > self.depths:
+            raise ValueError(f"depth_range must be [first, end] within [0, {self.depths}].")
+        if self.channel >= self.channels:
+            raise ValueError(
+                f"channel counts from 0, and must be below channels ({self.channels})."
+            )
+        if self.axes and ("sample" not in self.axes or len(set(self.axes)) < len(self.axes)):
+            raise ValueError("axes must name sample, and no axis twice. Correct it.")
+        return self
+
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        lengths = {key: len(table) for key in TABLES if (table := getattr(self, key)) is not None}
+        for key, length in lengths.items():
+            if length not in (self.samples, len(range(*self.crop or [self.samples]))):
+                raise ValueError(
+                    f"{key} has {length} values, but samples is {self.samples}. "
                     "Correct samples, or give one value for each."
                 )
+        if len({length for key, length in lengths.items() if key != "reference"}) > 1:
+            raise ValueError("one table covers the whole sweep and one its crop. Make them alike.")
         for key in ("resample", "wavelengths"):
             if (table := getattr(self, key)) is not None:
                 steps = np.diff(table) * np.sign(table[-1] - table[0])
@@ -86,36 +124,43 @@ class Scanner(BaseModel):
             raise ValueError("resample and wavelengths say the same thing. Keep one of them.")
         if self.wavelengths and min(self.wavelengths) <= 0:
             raise ValueError("wavelengths must be above 0. Give them in nanometres.")
-        if self.resample and np.ptp(np.clip(self.resample, 0, self.samples)) < self.samples / 4:
+        if (
+            self.resample
+            and np.ptp(np.clip(self.resample, 0, self.samples)) < len(self.resample) / 4
+        ):
             raise ValueError(
                 f"resample runs from {self.resample[0]:g} to {self.resample[-1]:g}, not over the "
                 f"camera's {self.samples} pixels. Name a table of nanometres under wavelengths."
             )
-        if self.display_db and self.display_db[0] >= self.display_db[1]:
-            raise ValueError("display_db must be [black, white], with black the lower. Swap them.")
-        if self.depth_range and not self.depth_range[0] < self.depth_range[1] <= self.depths:
-            raise ValueError(f"depth_range must be [first, end] within [0, {self.depths}].")
         return self
 
     @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a YAML profile, and the tables that it names relative to itself."""
-        path = Path(path)
-        keys = _read_keys(path)
-        for key in TABLES:
-            if isinstance(name := keys.get(key), str):
-                keys[key] = read_table(path.parent / name.replace("\\", "/"))
+    def load(cls, path: str | PathLike[str], samples: int | None = None) -> Self:
+        """Read a YAML profile, and the tables that it names relative to itself.
+
+        `samples` stands in for that key, for a recording that states it.
+        """
+        keys = ({"samples": samples} if samples else {}) | cls.read_keys(Path(path))
         with concerning(path):
             origin = keys.pop("resample_origin", None)
             scanner = cls(**keys)
             return scanner._counted_from_zero(origin) if scanner.resample else scanner
+
+    @staticmethod
+    def read_keys(path: Path) -> dict[str, Any]:
+        """A profile's keys, unchecked, with the tables in place of their files' names."""
+        keys = read_mapping(path)
+        for key in TABLES:
+            if isinstance(name := keys.get(key), str):
+                keys[key] = read_table(path.parent / name.replace("\\", "/")).tolist()
+        return keys
 
     def _counted_from_zero(self, origin: Any) -> Self:
         table = np.array(self.resample)
         if origin not in (None, 0, 1):
             raise InputError("resample_origin must be 0 or 1.")
         if origin is None and table.min() > 0.99:
-            if table.min() < 1.01 and abs(table.max() - self.samples) < 0.01:
+            if table.min() < 1.01 and abs(table.max() - len(table)) < 0.01:
                 origin = 1
             elif table.min() < 2:
                 raise InputError(
@@ -126,17 +171,40 @@ class Scanner(BaseModel):
                 note("resample is taken to count from 0. If it counts from 1, set resample_origin.")
         return self.replace(resample=table - 1) if origin else self
 
-    def to_yaml(self) -> str:
-        """A profile that holds its own tables, and that `load` reads back unchanged."""
-        keys = {"version": self.version} | self.model_dump(mode="json", exclude_defaults=True)
+    def to_yaml(self, **table_files: str) -> str:
+        """What `load` reads back unchanged. Tables without a file name are written in place."""
+        keys = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+        keys = {"version": self.version} | keys | table_files
         if self.resample and min(self.resample) > 0.99:
             keys["resample_origin"] = 0
         keys = dict(sorted(keys.items(), key=lambda item: item[0] in TABLES))
-        return yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, width=100)
+        flat = not any(isinstance(value, list) for value in keys.values())  # else all on one line
+        return yaml.safe_dump(keys, sort_keys=False, default_flow_style=False if flat else None)
+
+    def given(self) -> dict[str, Any]:
+        """The keys that were set, as opposed to left at their defaults."""
+        return {
+            key: value for key, value in self if key in self.model_fields_set and value is not None
+        }
 
     def replace(self, **keys: Any) -> Self:
         """A checked copy with other values for some keys."""
-        return type(self)(**dict(self) | keys)
+        return type(self)(**self.given() | keys)
+
+    def decoded(self) -> "Scanner":
+        """The profile of the codes once they are read: unsigned, cropped and in order."""
+        return without_layout(self) if self.model_fields_set & LAYOUT_KEYS else self
+
+    def places(self) -> np.ndarray:
+        """Where each camera pixel lies on the grid of evenly spaced wavenumbers."""
+        pixels = np.arange(self.samples, dtype=float)
+        if self.wavelengths:
+            wavenumbers = 1 / np.array(self.wavelengths)
+            return (wavenumbers - wavenumbers[0]) / (wavenumbers[-1] - wavenumbers[0]) * pixels[-1]
+        if self.resample:
+            rising = slice(None, None, 1 if self.resample[-1] > self.resample[0] else -1)
+            return np.interp(pixels, self.resample[rising], pixels[rising])
+        return pixels
 
     def at_bits(self, bits: int) -> Self:
         """The same scanner with a converter that keeps only the top `bits` bits."""
@@ -164,7 +232,7 @@ class Scanner(BaseModel):
 
     @property
     def depths(self) -> int:
-        return self.samples // 2
+        return len(range(*self.crop or [self.samples])) // 2
 
     @property
     def shown(self) -> slice:
@@ -175,9 +243,8 @@ class Scanner(BaseModel):
     def spacing_um(self) -> tuple[float | None, float | None, float | None]:
         """Pixel sizes in tissue along (bscan, depth, aline), or None where unknown."""
         axial = self.axial_um
-        if axial is None and self.wavelengths:
-            span = abs(1000 / self.wavelengths[0] - 1000 / self.wavelengths[-1])
-            axial = (self.samples - 1) / (2 * self.samples * span)
+        if axial is None and (table := self.decoded().wavelengths):
+            axial = (1 - 1 / len(table)) / (2000 * abs(1 / table[0] - 1 / table[-1]))
         return self.bscan_um, axial and axial / self.refractive_index, self.lateral_um
 
 
@@ -187,36 +254,3 @@ def check_bits(bits: int, source_bits: int) -> None:
             f"cannot keep {bits} bits of {source_bits}-bit codes. "
             f"Choose a whole number from 1 to {source_bits}."
         )
-
-
-def describe(error: ValidationError, model: type[BaseModel]) -> str:
-    """The most telling of pydantic's complaints, as one line."""
-    first = min(error.errors(), key=lambda item: item["type"] != "extra_forbidden")
-    if not first["loc"]:
-        return first["msg"].removeprefix("Value error, ")
-    key = str(first["loc"][0])
-    if first["type"] == "extra_forbidden":
-        return f"unknown key {key!r}. {suggestion(key, model.model_fields)}"
-    if first["type"] == "missing":
-        return f"{key} is missing or incomplete. Add it."
-    if key == "version":
-        return f"version {first['input']!r} is not one that this release reads. Upgrade octmonai."
-    cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
-    return (
-        f"{key} is {repr(first['input'])[:40]}, but {cause.replace('tuple', 'list')}. Correct it."
-    )
-
-
-def _read_keys(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_PROFILE_BYTES:
-        raise InputError(f"{path} is over 16 MiB, too large for a scanner profile. Name the YAML.")
-    with reading(path, "A scanner profile is YAML, with lines such as 'samples: 2048'."):
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(path.read_bytes())
-        root = loader.get_single_node()
-        if not isinstance(root, yaml.MappingNode):
-            raise ValueError("it holds no keys")
-        names = [key.value for key, _ in root.value]
-        if len(set(names)) < len(names):
-            twice = next(name for name in names if names.count(name) > 1)
-            raise InputError(f"{path} sets {twice} twice. Keep one of them.")
-        return {str(key): value for key, value in loader.construct_document(root).items()}

@@ -50,7 +50,8 @@ def _parse(text: str, path: Path) -> np.ndarray:
     if all("." not in cell and _NUMBER.fullmatch(cell) for row in rows for cell in row):
         whole = [row[0].partition(",")[0] for row in rows]
         if len(rows) > 1 and all(len(row) == 1 and "," in row[0] for row in rows):
-            if _counts(np.array(whole, float)):
+            padded = any(re.search(r",0\d", row[0]) for row in rows)  # only decimals are
+            if _counts(np.array(whole, float)) and not padded:
                 raise InputError(
                     f"{path}: {lines[body[-1]]!r} could be two columns or have a decimal comma. "
                     "Save one column with decimal points."

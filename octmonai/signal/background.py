@@ -4,14 +4,11 @@ import numpy as np
 
 from octmonai.scanner import Scanner
 from octmonai.signal.kernels import survey
-from octmonai.signal.quantisation import check_range
 
 
 def mean_aline(codes: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, np.ndarray]:
     """The mean of a B-scan's sound A-lines, and a mask of the mostly saturated ones left out."""
-    sums, saturated, in_range = survey(codes, 2**scanner.bits - 1)
-    if not in_range:
-        check_range(codes, scanner)
+    sums, saturated = survey(codes, 2**scanner.bits - 1)
     junk = saturated > scanner.samples / 2
     if junk.any():
         # With few bits the top code is common in sound A-lines too: junk stands out from those.

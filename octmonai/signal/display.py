@@ -31,7 +31,7 @@ def resize(pictures: np.ndarray, size: tuple[int, ...] = PAPER_SIZE) -> np.ndarr
     resized = [
         Image.fromarray(p).resize((size[1], size[0]), Image.Resampling.BILINEAR) for p in flat
     ]
-    return np.stack(resized).reshape(*pictures.shape[:-2], *size)
+    return np.array(resized).reshape(*pictures.shape[:-2], *size)
 
 
 def measure_noise_db(images: np.ndarray) -> float:

@@ -127,7 +127,7 @@ def _detection_weights(mean: np.ndarray, variance: np.ndarray, fringe: np.ndarra
 def _guess_floor(
     codes: np.ndarray, offset: np.ndarray, plan: Plan, coarse: float, uniform: float, bits: int
 ) -> float:
-    """What the emptiest depths hold beyond the quantiser's noise; if it hides all, a typical floor."""
+    """What the emptiest depths hold beyond the quantiser's noise, or else a typical floor."""
     image = np.empty((len(plan.depth_points), len(codes)), np.float32)
     image_db(codes, offset, plan.window, plan, 1e-20, image)
     # The mean of a Rayleigh variable's decibels lies 2.51 dB below its mean power.
@@ -199,7 +199,7 @@ def _pack(looks: np.ndarray, lines: np.ndarray, overall: np.ndarray, out: np.nda
 
 @kernel
 def _excess(profile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Tissue 10 dB under the noise shows only in a mean of thousands of pixels. This magnifies it."""
+    """Magnifies tissue 10 dB under the noise, which shows only in a mean of many pixels."""
     smooth = np.empty_like(profile)
     for row in range(len(profile)):
         smooth[row] = profile[max(row - 3, 0) : row + 4].mean()

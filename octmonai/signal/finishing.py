@@ -18,7 +18,9 @@ def finish(
     else those of the `plain` image. `output` may be None where there is no trust at all."""
     if output is None or not trust.any():
         return plain, _plain_deviation(plain, noise_db, scanner)
-    level, deviation = output[:, : plain.shape[0], : plain.shape[1]]
+    level, deviation = output[:, : len(plain), : plain.shape[1]][
+        :, :: -1 if scanner.flip_depth else 1
+    ]
     image = np.maximum(level, -BLACK_BELOW_NOISE_DB) + np.float32(noise_db)
     if trust.min() < 1:
         image = plain + trust * (image - plain)

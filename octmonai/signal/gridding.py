@@ -39,30 +39,18 @@ class Plan(NamedTuple):
     window: np.ndarray  # of each camera pixel
 
 
-def wavenumber_places(scanner: Scanner) -> np.ndarray:
-    """Where each camera pixel lies on the grid of evenly spaced wavenumbers."""
-    pixels = np.arange(scanner.samples, dtype=float)
-    if scanner.wavelengths:
-        wavenumbers = 1 / np.array(scanner.wavelengths)
-        return (wavenumbers - wavenumbers[0]) / (wavenumbers[-1] - wavenumbers[0]) * pixels[-1]
-    if scanner.resample:
-        rising = slice(None, None, 1 if scanner.resample[-1] > scanner.resample[0] else -1)
-        return np.interp(pixels, scanner.resample[rising], pixels[rising])
-    return pixels
-
-
 def dispersion_phase(scanner: Scanner) -> np.ndarray:
     """The phase in radians that is removed at each camera pixel."""
     pixels = np.arange(scanner.samples)
     phase = np.polynomial.polynomial.polyval(
         np.linspace(-1, 1, scanner.samples), (0, 0, *scanner.dispersion)
     )
-    return np.interp(wavenumber_places(scanner), pixels, phase + (scanner.phase or 0))
+    return np.interp(scanner.places(), pixels, phase + (scanner.phase or 0))
 
 
 def window_weights(scanner: Scanner) -> np.ndarray:
     """Each camera pixel's weight, such that a cosine of amplitude 1/2 has magnitude 1."""
-    places = wavenumber_places(scanner)
+    places = scanner.places()
     angle = 2 * np.pi * places / scanner.samples
     terms = _COSINE_TERMS[scanner.window]
     weights = np.gradient(places) * sum(a * np.cos(n * angle) for n, a in enumerate(terms))
@@ -81,7 +69,7 @@ class Grid(NamedTuple):
 
 def make_grid(scanner: Scanner) -> Grid:
     samples, size = scanner.samples, fft.fast_size(scanner.samples)
-    places, centre = wavenumber_places(scanner), scanner.depths // 2
+    places, centre = scanner.places(), scanner.depths // 2
     frequencies = np.arange(scanner.depths) - centre
     on_grid = places[:, None] * size / samples
     if np.array_equal(on_grid, on_grid.round()):

@@ -12,28 +12,27 @@ from octmonai.signal.lanes import (
     decibels,
     kernel,
     load,
-    plus,
     scratch,
     store,
     transpose,
+    zeros,
 )
 
 
 @kernel
-def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, bool]:
-    """Each pixel's sum, each A-line's count of codes at `top`, and whether all are in range."""
+def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pixel's sum, and each A-line's count of codes at `top`."""
     alines, samples = codes.shape
     sums, saturated = np.zeros(samples), np.zeros(alines, np.int32)
-    limit, zero, valid = codes.dtype.type(top), codes.dtype.type(0), True
+    limit = codes.dtype.type(top)
     for aline in range(alines):
         line, count = codes[aline], np.int32(0)
         for sample in range(samples):
             code = line[sample]
             sums[sample] += code
             count = np.int32(count + (code == limit))
-            valid &= (code <= limit) & (code >= zero)
         saturated[aline] = count
-    return sums, saturated, valid
+    return sums, saturated
 
 
 @kernel
@@ -58,7 +57,7 @@ def transform_group(
         transpose(block, fringes, start * LANES)
     first_tap, pixels, weights = plan.first_tap, plan.tap_pixels, plan.tap_weights
     for point in range(len(plan.twiddles)):
-        real = imag = plus(0, 0)
+        real = imag = zeros()
         for tap in range(first_tap[point], first_tap[point + 1]):
             fringe = load(fringes, pixels[tap] * LANES)
             real = real + fringe * weights[tap].real

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
+intrinsic: Any = extending.intrinsic  # which hides the first argument from callers
 kernel = njit(nogil=True, cache=True, error_model="numpy")
 inline = njit(nogil=True, forceinline=True, error_model="numpy")
 
@@ -95,8 +96,10 @@ _overload(operator.sub, "fsub")
 _overload(operator.mul, "fmul")
 _overload(operator.truediv, "fdiv")
 
-plus = _binary(lambda builder, a, b: builder.fadd(a, b))
-maximum = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+
+@intrinsic
+def zeros(_: Any) -> Any:
+    return _lanes(), lambda *_: _FLOATS(None)
 
 
 @intrinsic

@@ -9,10 +9,12 @@ import numpy as np
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background, mean_aline
-from octmonai.signal.gridding import make_plan
+from octmonai.signal.decoding import to_codes
+from octmonai.signal.gridding import Plan, make_plan
 from octmonai.signal.kernels import image_db, image_field
 from octmonai.signal.lanes import LANES
-from octmonai.signal.quantisation import check_range, decode, truncate, with_bit_depth
+from octmonai.signal.quantisation import truncate
+from octmonai.signal.repeats import average_power, check_repeats
 
 EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8
@@ -28,23 +30,26 @@ def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) ->
     codes to that many bits.
     """
     volume, scanner = admit(codes, scanner, bits)
-    images = reconstruct_volume(volume, scanner)
+    images = average_power(reconstruct_volume(volume, scanner), scanner.repeats)
     return images if np.ndim(codes) == 3 else images[0]
+
+
+def reconstruct_complex(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
+    """Like `reconstruct`, but the complex signal, whose magnitude 1 is 0 dBFS. Repeats stay apart."""
+    volume, scanner = admit(codes, scanner, bits)
+    fields = np.empty((len(volume), scanner.depths, volume.shape[1]), np.complex64)
+    in_parallel(
+        lambda at: np.copyto(fields[at], reconstruct_field(volume[at], scanner)), len(volume)
+    )
+    return fields if np.ndim(codes) == 3 else fields[0]
 
 
 def admit(codes: np.ndarray, scanner: Scanner, bits: int | None) -> tuple[np.ndarray, Scanner]:
     """A caller's array as a checked volume of codes at `bits`, and the scanner that fits it."""
-    codes = np.asarray(codes)
-    if codes.ndim not in (2, 3) or codes.shape[-1] != scanner.samples or not codes.size:
-        raise InputError(
-            f"the fringes have shape {codes.shape}, not (bscan, aline, {scanner.samples}). "
-            "Correct samples in the scanner profile, or put the samples on the last axis."
-        )
-    volume = decode(codes, scanner).reshape(-1, *codes.shape[-2:])
-    if scanner.bit_depth is None:
-        scanner = with_bit_depth(scanner, volume.max())
-    if bits is not None:
-        check_range(volume, scanner)
+    volume, scanner = to_codes(np.asarray(codes), scanner)
+    if np.ndim(codes) == 2 and scanner.repeats > 1:
+        scanner = scanner.replace(repeats=1)
+    check_repeats(len(volume), scanner.repeats)
     warn_if_erased(volume[len(volume) // 2], scanner)
     if bits is None:
         return volume, scanner
@@ -67,10 +72,18 @@ def reconstruct_bscan(
 
 def reconstruct_field(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     """The complex signal (depth, aline) of one B-scan, whose magnitude 1 is 0 dBFS."""
-    plan, filled = make_plan(scanner), fill_lanes(codes)
+    plan, filled = _oriented_plan(scanner), fill_lanes(codes)
     parts = np.empty((2, scanner.depths, len(filled)), np.float32)
     image_field(filled, background(codes, scanner), plan.window * 2.0**-scanner.bits, plan, parts)
     return (parts[0] + 1j * parts[1])[:, : len(codes)]
+
+
+def _oriented_plan(scanner: Scanner) -> Plan:
+    plan = make_plan(scanner)
+    if not scanner.flip_depth:
+        return plan
+    points, gains = plan.depth_points[::-1].copy(), plan.depth_gains[::-1].copy()
+    return plan._replace(depth_points=points, depth_gains=gains)
 
 
 def fill_lanes(codes: np.ndarray) -> np.ndarray:
@@ -85,7 +98,7 @@ def _transform(
     if len(codes) < LANES:
         out[:] = _transform(fill_lanes(codes), offset, scanner)[:, : len(codes)]
     else:
-        plan = make_plan(scanner)
+        plan = _oriented_plan(scanner)
         image_db(codes, offset, plan.window * 2.0**-scanner.bits, plan, EMPTY_POWER, out)
     return out
 
@@ -104,7 +117,7 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
     # A spread of A-lines less the mean, and last a constant less the mean: what is taken away.
     probe = codes[np.linspace(0, len(codes) - 1, LANES).astype(int)]
     probe[-1] = mean.mean()
-    image = _transform(probe, mean, scanner)
+    image = _transform(probe, mean, scanner)[:: -1 if scanner.flip_depth else 1]
     first = max(scanner.depths // 12, 4)  # the source's own spectrum lies before this depth
     removed, kept = image[first:, -1], image[first:, :-1]
     peak = int(removed.argmax())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from octmonai.errors import InputError
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background
 
@@ -14,7 +15,8 @@ def average_repeats(repeats: Iterable[np.ndarray], scanner: Scanner) -> np.ndarr
     Even a still sample drifts by a fraction of a wave, which would cancel the fringes. So each
     A-line is first turned to the phase of the sum so far.
     """
-    total, offsets = np.zeros(1, np.complex64), []
+    total: np.ndarray = np.zeros(1)
+    offsets = []
     low = scanner.depths // 64 + 2  # these bins hold the source's flicker, which has no phase
     for codes in repeats:
         offsets.append(background(codes, scanner))
@@ -26,3 +28,24 @@ def average_repeats(repeats: Iterable[np.ndarray], scanner: Scanner) -> np.ndarr
     mean = np.fft.irfft(total / len(offsets), scanner.samples) + np.mean(offsets, axis=0)
     # A lone outlier of the average may leave the converter's range; few do, and not by much.
     return np.clip(mean, 0, 2**scanner.bits - 1).astype(np.float32)
+
+
+def average_power(images: np.ndarray, repeats: int) -> np.ndarray:
+    """dBFS images (bscan, depth, aline) with each run of `repeats` averaged in power."""
+    if repeats == 1:
+        return images
+    check_repeats(len(images), repeats)
+    power = 10 ** (images.reshape(-1, repeats, *images.shape[1:]) / 10)
+    return 10 * np.log10(power.mean(axis=1))
+
+
+def average_deviation(deviations: np.ndarray, repeats: int) -> np.ndarray:
+    """The error of `average_power`'s images. Repeats tend to err alike, so it does not shrink."""
+    return deviations.reshape(-1, repeats, *deviations.shape[1:]).mean(axis=1)
+
+
+def check_repeats(bscans: int, repeats: int) -> None:
+    if bscans % repeats:
+        raise InputError(
+            f"{bscans} B-scans are no whole runs of {repeats}. Correct repeats in the profile."
+        )

@@ -61,7 +61,7 @@ def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = Fal
     def domes(
         count: int, radii: tuple[float, float], aspect: float, reach: float
     ) -> tuple[Dome, ...]:
-        sizes = np.exp(rng.uniform(*np.log(radii), count))
+        sizes = np.exp(rng.uniform(np.log(radii[0]), np.log(radii[1]), count))
         places = rng.uniform(-reach, reach, (count, 2))
         return tuple(
             Dome(x, y, r, r * aspect * rng.uniform(0.5, 1.3))

@@ -1,6 +1,7 @@
 """A simulated recording on disk: fringes, true boundaries and the scanner's profile."""
 
 import csv
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,16 +9,17 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
+from octmonai.io.profiles import save_scanner
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
+from octmonai.signal.fft import fast_size
 from octmonai.simulate.eye import Eye, random_eye, section
 from octmonai.simulate.instrument import Instrument, record
-from octmonai.simulate.scene import Scene
+from octmonai.simulate.scene import Scene, from_image
 
 FIELD_UM = 3000
 RETINA_LEVEL_DB = -35.0  # of the pigment epithelium, before any light is lost above it
 MAX_SAMPLES = 2**32
-EYES = ("retina", "nerve-head", "drusen", "fluid")
 _FILES = ("fringes.npy", "scanner.yaml", "boundaries.csv")
 
 
@@ -28,7 +30,7 @@ def retinal_scanner(samples: int = 1024, alines: int = 200, bscans: int = 200) -
         samples=samples,
         bit_depth=12,
         resample=((u + 0.045 * (u**2 - 1) + 1) / 2 * (samples - 1)).round(5),
-        dispersion=[18, 2.5],
+        phase=(18 * u**2 + 2.5 * u**3).round(5),
         axial_um=4.4,
         lateral_um=FIELD_UM / alines,
         bscan_um=FIELD_UM / bscans,
@@ -80,23 +82,57 @@ def simulate_eye(
     eye = random_eye(np.random.default_rng(seed), drusen=kind == "drusen", fluid=kind == "fluid")
     centre = eye.disc_x if kind == "nerve-head" else 0.0
     eye = replace(eye, bm_depth=eye.bm_depth - eye.tilt * centre + eye.curvature * centre**2)
+    rows = ((index - (bscans - 1) / 2) * FIELD_UM / bscans for index in range(bscans))
+    scenes = (scan(eye, instrument.scanner, alines, y, centre) for y in rows)
+    save_simulation(out, scenes, (bscans, alines), instrument, seed)
+
+
+def simulate_images(
+    out: Path,
+    images: Iterable[np.ndarray],
+    shape: tuple[int, int, int],
+    spacing_um: Sequence[float | None],
+    seed: int = 0,
+) -> None:
+    """Fringes of real B-scans in dB, each used as a reflectivity map pixel for pixel."""
+    protect_recording(out)
+    bscans, depths, alines = shape
+    instrument = retinal_scanner(max(1024, 2 * fast_size(depths)), alines)
+    sizes = dict(zip(("bscan_um", "axial_um", "lateral_um"), spacing_um, strict=True))
+    scanner = instrument.scanner.replace(refractive_index=1, **sizes)
+
+    def scene(image: np.ndarray) -> Scene:
+        power = from_image(image).diffuse
+        return Scene(power / np.float32(np.percentile(power, 99.5) + 1e-30))
+
+    save_simulation(
+        out,
+        map(scene, images),
+        (bscans, alines),
+        replace(instrument, scanner=scanner, beam_alines=0.5),
+        seed,
+    )
+
+
+def save_simulation(
+    out: Path, scenes: Iterable[Scene], shape: tuple[int, int], instrument: Instrument, seed: int
+) -> None:
+    scanner = instrument.scanner
     with (
         staging(out) as stage,
         (stage / "fringes.npy").open("wb") as fringes,
         (stage / "boundaries.csv").open("w", newline="") as table,
     ):
-        (stage / "scanner.yaml").write_text(instrument.scanner.to_yaml())
-        header = {"descr": "<u2", "fortran_order": False, "shape": (bscans, alines, samples)}
+        save_scanner(scanner, stage / "scanner.yaml")
+        header = {"descr": "<u2", "fortran_order": False, "shape": (*shape, scanner.samples)}
         np.lib.format.write_array_header_1_0(fringes, header)
         rows = csv.writer(table)
         rows.writerow(["file", "bscan", "aline", "ilm", "bm", "csi"])
-        for index in range(bscans):
-            y = (index - (bscans - 1) / 2) * FIELD_UM / bscans
-            scene = scan(eye, instrument.scanner, alines, y, centre)
+        for index, scene in enumerate(scenes):
             codes = record(scene, instrument, RETINA_LEVEL_DB, np.random.default_rng([seed, index]))
             fringes.write(codes.astype("<u2").data)
             for aline, depths in enumerate(zip(*scene.boundaries.values(), strict=True)):
-                seen = (f"{row:.2f}" if 0 <= row < samples // 2 else "" for row in depths)
+                seen = (f"{row:.2f}" if 0 <= row < scanner.depths else "" for row in depths)
                 rows.writerow(["fringes.npy", index, aline, *seen])
 
 

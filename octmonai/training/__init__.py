@@ -1,9 +1,14 @@
 """The conditional trainer and its handlers."""
 
 from octmonai.training.checkpoints import Checkpoints
-from octmonai.training.description import describe_model, network_to_train, starting_point
+from octmonai.training.description import (
+    describe_image_model,
+    describe_model,
+    network_to_train,
+    starting_point,
+)
 from octmonai.training.launch import launch
-from octmonai.training.losses import RESTORER_LOSSES
+from octmonai.training.losses import PICTURE_LOSSES, RESTORER_LOSSES
 from octmonai.training.optimiser import Muon
 from octmonai.training.progress import Progress
 from octmonai.training.schedules import constant_then_linear, warm_then_cosine
@@ -11,6 +16,7 @@ from octmonai.training.trainer import ConditionalTrainer
 from octmonai.training.validation import MeanPSNR, MixedPrecisionInferer
 
 __all__ = [
+    "PICTURE_LOSSES",
     "RESTORER_LOSSES",
     "Checkpoints",
     "ConditionalTrainer",
@@ -19,6 +25,7 @@ __all__ = [
     "Muon",
     "Progress",
     "constant_then_linear",
+    "describe_image_model",
     "describe_model",
     "launch",
     "network_to_train",

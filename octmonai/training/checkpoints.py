@@ -28,6 +28,7 @@ _FREE = (
     "dataset_dir",
     "scanner",
     "background",
+    "reference",
     "device",
     "bundle_root",
 )

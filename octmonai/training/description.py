@@ -13,15 +13,18 @@ from octmonai.inference.model import ModelCard, load_model
 from octmonai.inference.restoration import worth_restoring
 from octmonai.locations import bundle_path
 from octmonai.networks import build_network
-from octmonai.recordings import Recording
+from octmonai.recordings import Pairs, Recording
+from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
 
 
 def starting_point(model: str | PathLike[str] | None) -> dict[str, Any]:
     """The name, arguments and weights of a restorer: the shipped one by default."""
     start = load_model(model or bundle_path(), "cpu", quick=False)
-    if start.card.picture_size:
-        raise InputError(f"{model} is a {start.card.method} model. Start from a restorer instead.")
+    if start.card.network != "restorer":
+        raise InputError(
+            f"{model} is no restorer of fringes. Start from one, or leave out --model."
+        )
     card = start.card
     return {
         "name": card.network,
@@ -46,7 +49,7 @@ def describe_model(
     split: Split,
     picture_size: tuple[int, int] | None = None,
 ) -> ModelCard:
-    if bits is None and recording.repeats > 1:
+    if bits is None and recording.averages_reference:
         bits = scanner.bits
     if picture_size and (bits is None or len(ensure_tuple(bits)) != 1):
         raise InputError(f"{method} learns one bit depth at a time. Give it, as in --bits 4.")
@@ -63,11 +66,27 @@ def describe_model(
         picture_size=picture_size,
         bits=depths,
         scanner=scanner,
-        # No file names: they can identify a patient, and models get passed around.
-        data={
-            "fingerprint": recording.fingerprint(),
-            "bscans": len(recording),
-            "repeats": recording.repeats,
-            "split": split.by,
-        },
+        data=_data(recording, split),
     )
+
+
+def describe_image_model(
+    method: str,
+    network: dict[str, Any],
+    pairs: Pairs,
+    split: Split,
+    picture_size: tuple[int, int] | None = None,
+) -> ModelCard:
+    return ModelCard(
+        method=method,
+        network=network["name"],
+        arguments=network["arguments"],
+        picture_size=picture_size,
+        images=pairs.shared_levels(split.train),
+        data=_data(pairs, split),
+    )
+
+
+def _data(scans: Scans, split: Split) -> dict[str, Any]:
+    # No file names: they can identify a patient, and models get passed around.
+    return {"fingerprint": scans.fingerprint(), "bscans": len(scans), "split": split.by}

@@ -27,7 +27,9 @@ def launch(
         if not checkpoints.open(cleanup):
             return
         card = checkpoints.card
-        name = f"train {card.method}, {'/'.join(map(str, card.bits))} bits"
+        name = f"train {card.method}, " + (
+            "images" if card.images else f"{'/'.join(map(str, card.bits))} bits"
+        )
         if card.scanner:
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
@@ -52,11 +54,13 @@ def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoin
 
     @validator.on(Events.ITERATION_COMPLETED(event_filter=lambda _, step: step == 1))
     def show() -> None:
-        if scanner and (stage := int(trainer.progress * _SAMPLE_PICTURES)) not in shown:
+        if (stage := int(trainer.progress * _SAMPLE_PICTURES)) not in shown:
             shown.add(stage)
-            plain = to_picture(convert_to_numpy(validator.state.batch[0]["plain"]), scanner)
-            output = validator.state.output[0]
-            pictures = [resize(plain), *convert_to_numpy([output["pred"], output["label"]])]
+            item = validator.state.batch[0] | validator.state.output[0]
+            plain = (
+                to_picture(convert_to_numpy(item["plain"]), scanner) if scanner else item["image"]
+            )
+            pictures = [resize(convert_to_numpy(p)) for p in (plain, item["pred"], item["label"])]
             name = f"samples/plain_restored_reference_{trainer.state.iteration:07d}.png"
             run.log_picture(np.hstack([picture[0] for picture in pictures]), name)
 

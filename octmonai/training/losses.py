@@ -29,6 +29,12 @@ def _visible_error(prediction: Tensor, target: Tensor) -> Tensor:
     return torch.where(target > -BLACK_BELOW_NOISE_DB, error, error.clamp(min=0))
 
 
+def log_picture_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """For finished pictures in 0..1: each one's PSNR, but for its sign and a factor."""
+    return ((prediction - target).square().mean(dim=(1, 2, 3)) + 1e-6).log().mean()
+
+
+PICTURE_LOSSES = ({"name": "log_squared_error", "loss": log_picture_error, "weight": 1.0},)
 RESTORER_LOSSES = (
     {"name": "log_squared_error", "loss": log_squared_error, "weight": 1.0},
     {"name": "uncertainty", "loss": gaussian_surprise, "weight": 0.15},

@@ -13,6 +13,7 @@ from monai.data import Dataset
 from monai.engines import Trainer
 from monai.inferers import Inferer
 from monai.transforms import Randomizable
+from monai.utils import convert_to_tensor
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
@@ -111,7 +112,7 @@ class ConditionalTrainer(Trainer):
             first = step * self.batch_size
             items = [self._item(position) for position in range(first, first + self.batch_size)]
             yield {
-                key: torch.stack([torch.as_tensor(item[key]) for item in items])
+                key: torch.stack([convert_to_tensor(item[key]) for item in items])
                 for key in ("image", "label")
             }
 
@@ -134,7 +135,7 @@ class ConditionalTrainer(Trainer):
         with mixed_precision(device):
             prediction = self.inferer(image, self.network)
         terms = {term["name"]: term["loss"](prediction, label) for term in self.losses}
-        total = sum(term["weight"] * terms[term["name"]] for term in self.losses)
+        total = torch.stack([term["weight"] * terms[term["name"]] for term in self.losses]).sum()
         if self.discriminator is not None:
             self.discriminator.requires_grad_(True)
             real, fake = self._judge(image, label, 1), self._judge(image, prediction.detach(), 0)

@@ -67,8 +67,8 @@ def test_subjects_and_repeats_stay_on_one_side(tmp_path, codes, scanner):
         np.save(tmp_path / subject / "scan.npy", codes[:3])
     expected = [[0, 1, 2, 3, 4, 5], [6, 7, 8], [9, 10, 11]]
     assert data.split_recording(open_recording(tmp_path, scanner)) == ("subject", *expected)
-    assert data.split_recording(open_recording(tmp_path, scanner, repeats=3), "position")[1:] == (
-        *expected,
-    )
+    assert data.split_recording(open_recording(tmp_path, scanner.replace(repeats=3)), "position")[
+        1:
+    ] == (*expected,)
     with pytest.raises(InputError, match="too few"):
-        data.split_recording(open_recording(tmp_path / "a", scanner, repeats=3))
+        data.split_recording(open_recording(tmp_path / "a", scanner.replace(repeats=3)))

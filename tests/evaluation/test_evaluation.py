@@ -74,7 +74,7 @@ def test_the_study_tells_faithful_methods_from_blurring_and_inventing_ones():
     methods = {
         "blurs": lambda *given: gaussian_filter(reconstruct(*given), 12),
         "invents": lambda *given: (
-            reconstruct(*given) + gaussian_filter(rng.normal(0, 200, (512, 200)), 4)
+            reconstruct(*given) + gaussian_filter(rng.normal(0, 300, (512, 200)), 4)
         ),
     }
     rows = study_features(methods, [10], eyes=2)

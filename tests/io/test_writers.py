@@ -4,13 +4,15 @@ import pytest
 import tifffile
 from PIL import Image
 
+from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, image_writer
 
+LEVELS = Levels(scale="display", range=(0, 1))
 IMAGES = np.random.default_rng(0).random((3, 20, 11), np.float32)
 
 
 def write(path, spacing=(30.0, 3.5, 12.0), images=IMAGES):
-    with image_writer(path, Volume(images.shape, "test", spacing)) as put:
+    with image_writer(path, Volume(images.shape, Facts(spacing_um=spacing, levels=LEVELS))) as put:
         for image in images:
             put(image)
     return path
@@ -48,12 +50,12 @@ def test_pictures_are_numbered_unless_there_is_one(tmp_path):
     assert np.abs(np.asarray(Image.open(tmp_path / "a_0002.png")) / 255 - IMAGES[2]).max() < 0.002
 
 
-@pytest.mark.parametrize("name", ["a.npy", "a.nii", "a.tif", "a.png"])
+@pytest.mark.parametrize("name", ["a.npy", "a.nii", "a.tif", "a.png", "a.dcm"])
 def test_a_failed_write_leaves_what_was_there(tmp_path, name):
     (tmp_path / name).write_text("earlier")
     with (
         pytest.raises(KeyboardInterrupt),
-        image_writer(tmp_path / name, Volume(IMAGES.shape, "")) as put,
+        image_writer(tmp_path / name, Volume(IMAGES.shape, Facts(levels=LEVELS))) as put,
     ):
         put(IMAGES[0])
         raise KeyboardInterrupt

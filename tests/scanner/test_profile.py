@@ -21,7 +21,7 @@ def load(folder, text, table=None):
         ("bit_depth: 12", "samples is missing"),
         ("samples: 64\nsamples: 32", "sets samples twice"),
         ("samples: 64\nversion: 2", "Upgrade octmonai"),
-        ("samples: 64\ndisplay_db: [-30, -70]", "black the lower"),
+        ("samples: 64\ndisplay_db: [-30, -70]", "lower must come first"),
         ("samples: 64\ndepth_range: [0, 64]", r"within \[0, 32\]"),
         ("samples: 1000000000", "samples"),
         ("samples: 64\nphase: [0, 1]", "phase has 2 values"),

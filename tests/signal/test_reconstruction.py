@@ -143,7 +143,7 @@ def test_very_few_alines_get_a_note_and_one_is_refused(caplog, codes, scanner):
     [
         (lambda c: c[..., :1000], "samples"),
         (lambda c: c * 2, "beyond the range of 12 bits"),
-        (lambda c: c.astype(int) - 2048, "signed"),
+        (lambda c: c.astype(int) - 4000, "beyond the range"),
         (lambda c: c * np.nan, "NaN"),
         (lambda c: c[:0], "shape"),
     ],

@@ -153,9 +153,7 @@ def test_a_scanner_without_full_depth_can_adapt(
     train, tmp_path, codes, scanner, bits, repeats, learnt
 ):
     np.save(tmp_path / "a.npy", np.repeat(codes[:4], repeats, axis=0) >> (12 - bits))
-    (tmp_path / "s.yaml").write_text(scanner.at_bits(bits).to_yaml())
-    train(
-        tmp_path / "m", dataset_dir=tmp_path / "a.npy", scanner=tmp_path / "s.yaml", repeats=repeats
-    )
+    (tmp_path / "s.yaml").write_text(scanner.at_bits(bits).replace(repeats=repeats).to_yaml())
+    train(tmp_path / "m", dataset_dir=tmp_path / "a.npy", scanner=tmp_path / "s.yaml")
     card = (tmp_path / "m/models/model.json").read_text()
     assert json.loads(card)["bits"] == learnt and "a.npy" not in card

@@ -2,10 +2,9 @@
 imports: [$import octmonai]
 
 dataset_dir: null  # full-depth fringes: a file, a folder, or a list of them
-output_dir: null
+output_dir: results
 scanner: null      # default: scanner.yaml beside the fringes
 background: []     # recordings without the sample
-repeats: 1         # as in train.yaml
 bits: null         # one or a list; default: 3 to 8
 model: "@bundle_root"  # one or a list
 part: test         # or validation, or all for a recording that no model was trained on
@@ -21,9 +20,8 @@ recording:
   paths: "@dataset_dir"
   scanner: "@scanner"
   background: "@background"
-  repeats: "@repeats"
 plan:
-  _target_: octmonai.evaluation.plan_evaluation
+  _target_: octmonai.evaluation.plan.plan_evaluation
   recording: "@recording"
   models: "@model"
   bits: "@bits"
@@ -44,11 +42,16 @@ dataset:
   data: $octmonai.data.BScans(@recording, @plan.scored, @plan.bits, ['codes', 'image', 'label'])
   transform: "@preprocessing"
 evaluator:
-  _target_: octmonai.evaluation.RestorationEvaluator
+  _target_: octmonai.evaluation.evaluator.RestorationEvaluator
   device: "@device"
   plan: "@plan"
   dataset: "@dataset"
   resize: {_target_: octmonai.data.ResizePictured, keys: [pred, label], spatial_size: [256, 256]}
 
 initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: ["$octmonai.evaluation.evaluate(@evaluator, @output_dir, 'lowbit_restoration', @settings)"]
+run:
+  - _target_: octmonai.evaluation.report.evaluate
+    evaluator: "@evaluator"
+    output_dir: "@output_dir"
+    experiment: lowbit_restoration
+    settings: "@settings"

@@ -2,7 +2,7 @@
 imports: [$import octmonai, $import pathlib]
 
 dataset_dir: null  # fringes: a file, a folder, or a list of them
-output_dir: null
+output_dir: results
 output_name: restored.npy  # the suffix picks the format
 scanner: null      # default: scanner.yaml beside the fringes
 background: []     # recordings without the sample

@@ -3,10 +3,9 @@
 imports: [$import octmonai, $import torch]
 
 dataset_dir: null  # full-depth fringes: a file, a folder, or a list of them
-output_dir: null   # becomes the trained bundle; the run that is there is resumed
+output_dir: run    # becomes the trained bundle; the run that is there is resumed
 scanner: null      # default: scanner.yaml beside the fringes
 background: []     # recordings without the sample
-repeats: 1         # above 1: this many scans in a row show one place, and their average is the reference
 bits: null         # one or a list; default: every depth that has something to gain
 max_minutes: null
 split: auto
@@ -28,10 +27,10 @@ recording:
   paths: "@dataset_dir"
   scanner: "@scanner"
   background: "@background"
-  repeats: "@repeats"
 parts: {_target_: octmonai.data.split_recording, recording: "@recording", by: "@split"}
 profile: $@recording.scanner_with_levels(@parts.train, noise=@picture_size is None)
-network: $octmonai.training.starting_point(@model)
+restorer: $octmonai.training.starting_point(@model)
+network: "@restorer"
 network_def: $octmonai.training.network_to_train(@network, @device)
 card:
   _target_: octmonai.training.describe_model
@@ -63,7 +62,13 @@ train:
   inferer: {_target_: SimpleInferer}
   handlers:
     - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
-    - "@checkpoints"
+    - _target_: octmonai.training.Checkpoints
+      output_dir: "@output_dir"
+      bundle_root: "@bundle_root"
+      card: "@card"
+      settings: "@settings"
+      validator: "@validate::evaluator"
+      keep_start: $@picture_size is None
     - {_target_: octmonai.training.Progress, checkpoints: "@checkpoints"}
   trainer:
     _target_: octmonai.training.ConditionalTrainer
@@ -87,7 +92,8 @@ train:
 
 optimizer: $octmonai.training.Muon(@network_def.parameters(), @learning_rate)
 schedule: $octmonai.training.warm_then_cosine
-losses: $octmonai.training.RESTORER_LOSSES
+restorer_losses: $octmonai.training.RESTORER_LOSSES
+losses: "@restorer_losses"
 max_gradient_norm: 1.0
 discriminator: null
 discriminator_optimizer: null
@@ -124,14 +130,6 @@ validate:
     key_val_metric: "@validate::key_metric"
 val_bscans: 12
 
-checkpoints:
-  _target_: octmonai.training.Checkpoints
-  output_dir: "@output_dir"
-  bundle_root: "@bundle_root"
-  card: "@card"
-  settings: "@settings"
-  validator: "@validate::evaluator"
-  keep_start: $'weights' in @network
-
+checkpoints: "@train::handlers::1"
 initialize: [$octmonai.bundle.start('lowbit_restoration')]
 run: ["$octmonai.training.launch(@train::trainer, @checkpoints, 'lowbit_restoration', @settings)"]

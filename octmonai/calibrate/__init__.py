@@ -1,0 +1,1 @@
+"""Finding a scanner's k-linearisation and dispersion from its own recordings."""

@@ -1,0 +1,86 @@
+"""Lets MONAI's `LoadImage` open OCT images. Importing `octmonai.data` registers the reader."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from monai.config import PathLike
+from monai.data import ImageReader
+from monai.transforms.io.array import SUPPORTED_READERS
+from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
+
+from octmonai.errors import InputError
+from octmonai.io.fringes import describes_itself
+from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.recordings import Images, Recording, open_images, open_recording
+from octmonai.recordings.opening import Profile
+
+
+class OCTImageReader(ImageReader):
+    """Any image that octmonai reads, with axes (bscan, depth, aline) and an affine to match.
+
+    By itself it takes only what MONAI lacks or misreads: Heidelberg files, TIFF, and DICOM
+    ophthalmic tomography. Name it as `reader` for the rest. The metadata has no patient detail.
+    """
+
+    def __init__(self, series: int | None = None) -> None:
+        self.series = series
+
+    def verify_suffix(self, filename: Sequence[PathLike] | PathLike) -> bool:
+        path = Path(ensure_tuple(filename)[0])
+        if path.is_file() and is_dicom(path):
+            try:
+                return bool(open_dicom(path))
+            except InputError:
+                return False
+        return path.suffix.lower() in (".vol", ".e2e", ".tif", ".tiff")
+
+    def read(self, data: Sequence[PathLike] | PathLike, **kwargs: Any) -> Images:
+        return open_images(data, self.series)
+
+    def get_data(self, img: Images) -> tuple[np.ndarray, dict]:
+        facts = img.facts
+        meta = {
+            MetaKeys.AFFINE: facts.affine(),
+            MetaKeys.ORIGINAL_AFFINE: facts.affine(),
+            MetaKeys.SPACE: SpaceKeys.RAS,
+        }
+        known = {
+            "laterality": facts.laterality,
+            "pattern": facts.pattern,
+            "scale": img.levels.scale,
+        }
+        return _volume(img, meta | {key: value or "unknown" for key, value in known.items()})
+
+
+class FringeReader(ImageReader):
+    """Raw fringes as codes, with axes (bscan, aline, sample), for `scanner.decoded()`.
+
+    By itself it takes vendors' files. For the rest, give `LoadImage(FringeReader(scanner))`.
+    """
+
+    def __init__(self, scanner: Profile = None) -> None:
+        self.scanner = scanner
+
+    def verify_suffix(self, filename: Sequence[PathLike] | PathLike) -> bool:
+        path = Path(ensure_tuple(filename)[0])
+        return self.scanner is not None or (path.is_file() and describes_itself(path) is not None)
+
+    def read(self, data: Sequence[PathLike] | PathLike, **kwargs: Any) -> Recording:
+        return open_recording(data, self.scanner)
+
+    def get_data(self, img: Recording) -> tuple[np.ndarray, dict]:
+        img.check_one_size()
+        return _volume(img, {"bit_depth": img.scanner.bits})
+
+
+def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:
+    values = np.array(list(scans))
+    return values, meta | {
+        MetaKeys.SPATIAL_SHAPE: np.array(values.shape),
+        MetaKeys.ORIGINAL_CHANNEL_DIM: float("nan"),
+    }
+
+
+SUPPORTED_READERS.update(octimagereader=OCTImageReader, fringereader=FringeReader)  # type: ignore[arg-type]

@@ -1,0 +1,167 @@
+"""A calibration from files to a profile and a plot."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from octmonai.calibrate.mirrors import (
+    CLEAR,
+    are_at_several_depths,
+    calibrate_from_mirrors,
+    isolate,
+    peaks,
+)
+from octmonai.calibrate.sharpness import calibrate_from_sharpness
+from octmonai.errors import InputError, concerning, note
+from octmonai.io.atomic import atomic, protect
+from octmonai.io.fringes import FRINGE_SUFFIXES
+from octmonai.io.profiles import profile_files, save_scanner
+from octmonai.recordings import Recording, open_recording
+from octmonai.recordings.finding import find_files
+from octmonai.recordings.opening import mean_spectrum
+from octmonai.scanner import Scanner
+from octmonai.signal.background import background, mean_aline
+from octmonai.signal.reconstruction import FEW_ALINES, reconstruct_bscan
+
+_ALINES, _BSCANS = 192, 64
+
+
+def calibrate(
+    inputs: Sequence[Path],
+    scanner: Path | None,
+    blanks: Sequence[Path],
+    out: Path,
+    source: str | None = None,
+) -> Scanner:
+    """Write the profile `out`, its tables, and a plot with the same name.
+
+    `source` is `"mirror"` or `"sample"`; without it, the recordings decide.
+    """
+    if out.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{out} is to be a scanner profile. End it in .yaml.")
+    blanks = find_files(blanks, FRINGE_SUFFIXES)
+    left_out = {blank.resolve() for blank in blanks}
+    found = [path for path in find_files(inputs, FRINGE_SUFFIXES) if path.resolve() not in left_out]
+    recording, plot = open_recording(found, scanner, warn=False), out.with_suffix(".png")
+    protect([*recording.inputs, *blanks], plot, *profile_files(out))
+    before = recording.scanner
+
+    fringes = _fringes(recording, blanks, keep_mean=True)
+    mirrors = isolate(fringes)
+    if source is None and not are_at_several_depths(mirrors):
+        note("This is no mirror at several depths, so only the dispersion is calibrated.")
+        source = "sample"
+    with concerning(recording):
+        if source == "sample":
+            still = (
+                np.median(mirrors.shares) > 0.8 and np.ptp(mirrors.depths) < before.samples / 100
+            )
+            after, curve = calibrate_from_sharpness(
+                _fringes(recording, blanks, keep_mean=bool(still)), before
+            )
+            figure = _draw_sharpness(recording, after, curve)
+            print(f"dispersion: {list(after.dispersion)}")
+        else:
+            after = calibrate_from_mirrors(mirrors, before)
+            measured = [
+                peaks(fringes[mirrors.shares > CLEAR], profile) for profile in (before, after)
+            ]
+            figure = _draw_peaks(*measured)
+            spans = ["{:.2f} to {:.2f}".format(*np.percentile(m[:, 1], [5, 95])) for m in measured]
+            print(f"peak width: {spans[1]} bins, from {spans[0]}")
+
+    optics = {
+        key: getattr(after, key)
+        for key in ("resample", "wavelengths", "phase", "dispersion", "axial_um")
+    }
+    if recording.layout.reference and recording.files[0].reference:
+        optics["reference"] = None  # each recording brings its own
+    profile = recording.layout.replace(**optics)
+    with atomic(plot) as target:
+        figure.savefig(target, dpi=110)
+        save_scanner(profile, out)
+    print(f"The profile is {out}, and the plot {plot}")
+    return profile
+
+
+def _fringes(recording: Recording, blanks: Sequence[Path], keep_mean: bool) -> np.ndarray:
+    """A spread of sound A-lines less their background. A mirror's fringe is in its mean A-line,
+    so with `keep_mean` only a recorded background is taken off."""
+    scanner, picked = recording.scanner, recording.spread(count=_BSCANS)
+    spectra = {path: mean_spectrum(path, recording.layout) for path in blanks}
+    lines = []
+    for index in picked:
+        codes = recording[index]
+        sound = np.flatnonzero(~mean_aline(codes, scanner)[1])
+        count = max(_ALINES // len(picked), 1)
+        chosen = codes[sound[np.unique(np.linspace(0, len(sound) - 1, count).astype(int))]].astype(
+            float
+        )
+        if blanks:
+            chosen -= sum(
+                spectra[path] for path in _partners(recording.locate(index)[0].path, blanks)
+            )
+        elif scanner.reference or not (keep_mean or len(codes) < FEW_ALINES):
+            chosen -= background(codes, scanner)
+        lines.append(chosen - chosen.mean(axis=1, keepdims=True))
+    return np.concatenate(lines)
+
+
+def _partners(path: Path, blanks: Sequence[Path]) -> list[Path]:
+    """One background of each kind: the only one, or the one with the same trailing number."""
+    kinds: dict[tuple[Path, str], list[Path]] = {}
+    for blank in blanks:
+        kinds.setdefault((blank.parent, _numbered(blank)[0]), []).append(blank)
+    partners = []
+    for kind in kinds.values():
+        same = (
+            kind if len(kind) == 1 else [b for b in kind if _numbered(b)[1] == _numbered(path)[1]]
+        )
+        if len(same) != 1:
+            raise InputError(
+                f"{path} has no one background with its number among those like {kind[0].name}. "
+                "Give one of each kind for all, or one for each number."
+            )
+        partners += same
+    return partners
+
+
+def _numbered(path: Path) -> tuple[str, int | None]:
+    found = re.fullmatch(
+        r"(.*?)(\d*)", path.name.removesuffix(".gz").rpartition(".")[0] or path.name
+    )
+    assert found
+    return found[1], int(found[2]) if found[2] else None
+
+
+def _draw_peaks(before: np.ndarray, after: np.ndarray) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    titles = ("peak width at half amplitude (bins)", "peak height, or roll-off (dBFS)")
+    for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), titles, strict=True), 1):
+        axes.plot(after[:, 0], before[:, column], "x", color="grey", label="before")
+        axes.plot(after[:, 0], after[:, column], "o", color="C3", markersize=4, label="calibrated")
+        axes.set(xlabel="depth (bins)", title=title)
+        axes.grid(alpha=0.25)
+    figure.axes[0].set_ylim(bottom=0)
+    figure.axes[0].legend()
+    return figure
+
+
+def _draw_sharpness(recording: Recording, after: Scanner, curve: np.ndarray) -> Figure:
+    figure = Figure(figsize=(12, 4.5), layout="constrained")
+    search, *panels = figure.subplots(1, 3)
+    search.plot(*curve.T, color="grey")
+    search.axvline(after.dispersion[0], color="C3", linewidth=0.8)
+    search.set(xlabel="quadratic term (radians)", title="sharpness")
+    codes = recording[len(recording) // 2]
+    images = [
+        reconstruct_bscan(codes, profile)[after.shown] for profile in (recording.scanner, after)
+    ]
+    black, white = after.display_db or np.percentile(images[1], [30, 99.9])
+    for axes, image, title in zip(panels, images, ("before", "calibrated"), strict=True):
+        axes.imshow(image, cmap="gray", vmin=black, vmax=white, aspect="auto")
+        axes.set_title(title)
+    return figure

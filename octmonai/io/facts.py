@@ -1,0 +1,101 @@
+"""What travels with an image from file to file, beside its pixels."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+
+Vector = tuple[float, float, float]
+Size = PositiveFloat | None
+Pattern = Literal["line", "raster", "radial", "circle"]
+
+
+class Levels(BaseModel):
+    """What the values mean. `display` is ready to look at; `linear` is shown as its fourth root."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    scale: Literal["dbfs", "linear", "display"]
+    range: tuple[float, float] | None = None  # black and white
+
+    def to_picture(self, image: np.ndarray) -> np.ndarray:
+        assert self.range
+        share = np.clip(
+            (image.astype(np.float32) - self.range[0]) / (self.range[1] - self.range[0]), 0, 1
+        )
+        return share**0.25 if self.scale == "linear" else share
+
+    def to_db(self, image: np.ndarray) -> np.ndarray:
+        """Decibels from any origin. A picture is taken to span 40 dB."""
+        if self.scale == "display":
+            return 40 * self.to_picture(image)
+        return image if self.scale == "dbfs" else 10 * np.log10(np.maximum(image, 1e-6))
+
+    def from_picture(self, picture: np.ndarray) -> np.ndarray:
+        assert self.range
+        share = picture.clip(0, 1) ** (4 if self.scale == "linear" else 1)
+        return self.range[0] + (self.range[1] - self.range[0]) * share
+
+
+class Facts(BaseModel):
+    """Kept as JSON in the formats that have no fields for all of it. It holds no patient detail."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    octmonai: Literal[1] = 1  # the version of this format
+    description: str = ""
+    levels: Levels | None = None
+    spacing_um: tuple[Size, Size, Size] = (None, None, None)  # bscan, depth, aline; in tissue
+    # Of the same axes, toward the patient's left, back and head. The default is a usual eye scan.
+    directions: tuple[Vector, Vector, Vector] = ((0, 0, 1), (0, 1, 0), (1, 0, 0))
+    laterality: Literal["L", "R"] | None = None
+    pattern: Pattern | None = None
+
+    @classmethod
+    def parse(cls, text: str | bytes | None) -> Self | None:
+        """The facts in a comment field, if it is one of ours."""
+        try:
+            facts = cls.model_validate_json(text or "")
+        except ValidationError:
+            return None
+        return facts if "octmonai" in facts.model_fields_set else None
+
+    def changed(self, **facts: object) -> Self:
+        return self.model_validate(dict(self) | facts)
+
+    def affine(self) -> np.ndarray:
+        """From (bscan, depth, aline) to RAS, as NIfTI and MONAI have it: in millimetres if both
+        sizes within a B-scan are known, and else in pixels. An unknown B-scan step counts as 1."""
+        bscan, depth, aline = self.spacing_um
+        sizes = (
+            [(bscan or 1000) / 1000, depth / 1000, aline / 1000] if depth and aline else [1, 1, 1]
+        )
+        affine = np.eye(4)
+        affine[:3, :3] = np.transpose(self.directions) * sizes * [[-1], [-1], [1]]
+        return affine
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Patient and study, by DICOM keyword. Only DICOM output reads it, and it never prints."""
+
+    attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    source: tuple[str, str] | None = field(
+        default=None, repr=False, compare=False
+    )  # class, instance
+
+
+def from_fundus_lines(lines: np.ndarray) -> dict[str, object]:
+    """`directions` from each B-scan's (start x, start y, end x, end y) on a fundus picture.
+
+    On such a picture the patient's left is to the right, and y runs toward the feet.
+    """
+    x, y = lines[0, 2:] - lines[0, :2]
+    if not (length := float(np.hypot(x, y))) > 0:
+        return {}
+    along = np.array([x, 0, -y]) / length
+    across = np.cross(along, (0, 1, 0))
+    moved_x, moved_y = lines[-1, :2] - lines[0, :2]
+    across *= -1 if across @ (moved_x, 0, -moved_y) < 0 else 1
+    return {"directions": ((across + 0).tolist(), (0, 1, 0), (along + 0).tolist())}

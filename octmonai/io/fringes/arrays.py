@@ -1,0 +1,65 @@
+"""Fringes in general array formats, in whichever order of axes `samples` settles."""
+
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.containers import SUFFIXES, Stored, open_stored
+from octmonai.io.fringes.file import FringeFile
+from octmonai.scanner import Scanner
+
+__all__ = ["SUFFIXES", "open_array"]
+
+
+def open_array(path: Path, scanner: Scanner) -> FringeFile:
+    stored = open_stored(path, scanner.variable)
+    axes = _name_axes(stored, scanner)
+    sizes = {name: stored.shape[axis] for name, axis in axes.items()}
+    bscans, alines = sizes.get("bscan", 1), sizes.get("aline", 1)
+    across, thickness = axes.get("bscan", axes.get("aline")), 1 if "bscan" in axes else alines
+    if "bscan" not in axes and scanner.alines and alines % scanner.alines == 0:
+        bscans, alines = alines // scanner.alines, scanner.alines  # one long list of A-lines
+        thickness = alines
+    planes = (
+        stored.planes(0, stored.shape[0]) if across is None else stored.planes(across, thickness)
+    )
+
+    def read(index: int) -> np.ndarray:
+        lines = np.moveaxis(planes(index), axes["sample"], -1)
+        return lines.reshape(alines, scanner.samples, scanner.channels)[..., scanner.channel]
+
+    return FringeFile(path, stored.format, (bscans, alines, scanner.samples), read)
+
+
+def _name_axes(stored: Stored, scanner: Scanner) -> dict[str, int]:
+    """Where the sample, A-line and B-scan axes lie in storage. Axes of length 1 do not count."""
+    order = [axis for axis, size in enumerate(stored.shape) if size > 1]
+    order = order[::-1] if stored.transposed else order
+    shape, samples = tuple(stored.shape[axis] for axis in order), scanner.samples * scanner.channels
+    fitting = [place for place, size in enumerate(shape) if size == samples]
+    names: list[str] = list(scanner.axes or ())
+    if len(names) == len(shape) + 1 and "bscan" in names:
+        names.remove("bscan")
+    wrong = names and (len(names) != len(shape) or names.index("sample") not in fitting)
+    if not fitting or len(shape) > 3 or wrong:
+        raise InputError(
+            f"{stored.path} has shape {shape}, which is no (bscan, aline, {samples}) in "
+            + (f"the order {names}" if wrong else "any order")
+            + ". Correct samples or axes in the scanner profile."
+        )
+    if not names:
+        if len(fitting) > 1 and stored.format.startswith("NumPy") and len(shape) - 1 in fitting:
+            fitting = [len(shape) - 1]  # our own documented order
+        if len(fitting) > 1:
+            raise InputError(
+                f"{stored.path} has shape {shape}, so several axes could be the samples. "
+                "Give their order in the scanner profile, as in axes: [sample, aline, bscan]."
+            )
+        # The B-scans are the axis farthest from the samples; if both are as far, the slowest.
+        reverse = fitting[0] == 0 or (fitting[0] == 1 and len(shape) == 3 and stored.transposed)
+        names = ["bscan", "aline"][3 - len(shape) :][
+            :: -1 if reverse and stored.format != "TIFF" else 1
+        ]
+        names.insert(fitting[0], "sample")
+    return dict(zip(names, order, strict=True))

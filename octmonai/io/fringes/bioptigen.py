@@ -1,0 +1,63 @@
+"""Bioptigen's unprocessed `.OCU` files: tagged fields, then each frame's fields and spectra.
+
+OCT-Converter reads the same container, but only whole and by way of desktop OpenCV.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from octmonai.errors import InputError, reading
+from octmonai.io.fringes.file import FringeFile, read_at
+
+MAGIC = b"FRAMEHEADER"
+_GROUPS = (b"FRAMEHEADER", b"FRAMEDATA")  # their content is further fields
+_COUNTS = (b"FRAMECOUNT", b"LINECOUNT", b"LINELENGTH", b"FRAMELINES")
+
+
+def open_ocu(path: Path) -> FringeFile:
+    if path.suffix.lower() == ".oct":
+        raise InputError(f"{path} holds Bioptigen's processed images. Give the .OCU file instead.")
+    counts: dict[bytes, int] = {}
+    offsets = []
+    with reading(path, "It is cut off or damaged. Copy it again."), path.open("rb") as file:
+        for key, length in _fields(file):
+            if key in _COUNTS:
+                counts[key] = int.from_bytes(file.read(min(length, 8)), "little")
+            elif key == b"FRAMESAMPLES":
+                alines, samples = counts[b"LINECOUNT"], counts[b"LINELENGTH"]
+                offsets.append(file.tell())
+                if counts.get(b"FRAMELINES", alines) != alines:
+                    raise ValueError(f"frame {len(offsets)} does not have {alines} A-lines")
+                if file.seek(2 * alines * samples, 1) > path.stat().st_size:
+                    raise ValueError(f"it ends within frame {len(offsets)}")
+            elif key not in _GROUPS:
+                file.seek(length, 1)
+        if not offsets or len(offsets) != counts.get(b"FRAMECOUNT"):
+            raise ValueError(f"it has {len(offsets)} of its {counts.get(b'FRAMECOUNT')} frames")
+
+    def read(index: int) -> np.ndarray:
+        return read_at(path, offsets[index], "<u2", alines, samples)
+
+    return FringeFile(path, "Bioptigen OCU", (len(offsets), alines, samples), read)
+
+
+def _fields(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each field's key and length, with the file at its value. The caller moves past the value."""
+    file.seek(6)
+    while True:
+        here = file.tell()
+        ahead = file.read(80).ljust(80, b"\0")
+        for skipped in (0, 4):  # four spare bytes close each group
+            (size,) = struct.unpack_from("<I", ahead, skipped)
+            key = ahead[skipped + 4 : skipped + 4 + size]
+            if size <= 64 and re.fullmatch(rb"[A-Z][A-Z0-9_]+", key):
+                file.seek(here + skipped + size + 8)
+                yield key, struct.unpack_from("<I", ahead, skipped + 4 + size)[0]
+                break
+        else:
+            return

@@ -1,0 +1,64 @@
+"""Binary dumps, whose layout the scanner profile gives."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.fringes.file import FringeFile, read_at
+from octmonai.scanner import Scanner
+
+PACKINGS = ("mono12p", "mono12packed", "packed12be")
+
+
+def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
+    if scanner.dtype is None or scanner.alines is None:
+        raise InputError(
+            f"{path} has no header that gives its layout. Set dtype and alines (A-lines per "
+            "B-scan) in the scanner profile; `octmonai info` proposes them."
+        )
+    kind, alines, values = scanner.dtype, scanner.alines, scanner.samples * scanner.channels
+    if kind in PACKINGS and values % 2:
+        raise InputError(f"{path}: {kind} packs pairs, so samples must be even. Correct it.")
+    line = values * 3 // 2 if kind in PACKINGS else values * np.dtype(kind).itemsize
+    padding = scanner.frame_header_bytes + scanner.frame_footer_bytes
+    size, frame = max(path.stat().st_size - scanner.header_bytes, 0), alines * line + padding
+    if size == 0 or size % frame:
+        fits = [n for n in range(1, 8193) if size and size % (n * line + padding) == 0]
+        fits = sorted(fits, key=lambda n: abs(math.log(n / alines)))[:2]
+        remedy = f"set alines: {' or '.join(map(str, fits))}" if fits else "check samples and dtype"
+        raise InputError(
+            f"{path} has {size:,} bytes of data, which is not a whole number of {alines} × "
+            f"{scanner.samples} {kind} B-scans. If it is cut off, copy it again; else {remedy} in "
+            "the scanner profile."
+        )
+
+    def read(index: int) -> np.ndarray:
+        offset = scanner.header_bytes + index * frame + scanner.frame_header_bytes
+        stored = unpack(read_at(path, offset, np.uint8, alines * line), kind, scanner.byte_order)
+        return stored.reshape(alines, scanner.samples, scanner.channels)[..., scanner.channel]
+
+    keys = {"bit_depth": 12} if kind in PACKINGS else {}
+    return FringeFile(
+        path, "headerless binary", (size // frame, alines, scanner.samples), read, keys
+    )
+
+
+def unpack(data: np.ndarray, kind: str, byte_order: str) -> np.ndarray:
+    """Bytes as values. The packings hold two 12-bit codes in three bytes.
+
+    >>> unpack(np.array([0x23, 0x61, 0x45], np.uint8), "mono12p", "little").tolist()  # 0x123, 0x456
+    [291, 1110]
+    """
+    if kind not in PACKINGS:
+        return data.view(np.dtype(kind).newbyteorder("<" if byte_order == "little" else ">"))
+    first, middle, last = data.reshape(-1, 3).astype(np.uint16).T
+    low, high = middle & 15, middle >> 4
+    if kind == "mono12p":
+        pair = first | low << 8, last << 4 | high
+    elif kind == "mono12packed":
+        pair = first << 4 | low, last << 4 | high
+    else:
+        pair = first << 4 | high, low << 8 | last
+    return np.stack(pair, axis=1).ravel()

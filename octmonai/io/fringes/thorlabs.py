@@ -1,0 +1,128 @@
+"""Thorlabs recordings, with their own chirp and reference spectra."""
+
+import struct
+import zipfile
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+from natsort import natsorted
+
+from octmonai.errors import InputError, reading
+from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, read_at, resample_from_chirp
+
+RAW_MAGIC = b"SD01RAW"
+_HEADER_BYTES, _MAX_XML_BYTES = 552, 2**26
+_REMEDY = "It is cut off or damaged. Copy it again."
+
+
+def open_raw(path: Path) -> FringeFile:
+    """The older format: a header, reference spectra, A-lines, an offset table and the chirp."""
+    with reading(path, _REMEDY):
+        header = read_at(path, 0, np.uint8, _HEADER_BYTES).tobytes()
+        frames, alines, samples, references = struct.unpack_from("<II12xI44xH", header, 16)
+        size, line = path.stat().st_size, 2 * samples
+        lines, rest = divmod(size - _HEADER_BYTES - 8 * samples, max(line, 1))
+        each = lines == frames * (references + alines)  # else one set of references serves all
+        if rest or not (each or lines == references + frames * alines) or samples < 16:
+            raise ValueError(f"its {size:,} bytes are not {frames} B-scans of {alines} × {samples}")
+        resample = resample_from_chirp(read_at(path, size - 4 * samples, "<f4", samples))
+
+    def start(index: int) -> int:
+        return _HEADER_BYTES + line * index * (alines + references * each)
+
+    def read(index: int) -> np.ndarray:
+        return read_at(path, start(index) + line * references, "<u2", alines, samples)
+
+    def reference(index: int) -> np.ndarray:
+        return read_at(path, start(index * each), "<u2", references, samples).mean(axis=0)
+
+    keys = {"bit_depth": 16, "resample": resample}
+    shape = (frames, alines, samples)
+    return FringeFile(
+        path, "Thorlabs SD01RAW", shape, read, keys, reference if references else None
+    )
+
+
+def open_oct(path: Path) -> FringeFile:
+    """ThorImage's format: a zip of `Header.xml`, a file for each B-scan, and the chirp."""
+    with reading(path, _REMEDY):
+        status = path.stat()
+        identity = path, status.st_mtime_ns, status.st_size
+        header = ElementTree.fromstring(_member(identity, "Header.xml", _MAX_XML_BYTES))
+        entries = natsorted(
+            header.iterfind(".//DataFile[@Type='Raw']"), key=lambda entry: entry.text
+        )
+        scans = [entry for entry in entries if _region(entry, "Scan")]
+        if not scans:
+            raise InputError(f"{path} holds processed images only. Save raw spectra in ThorImage.")
+        samples, alines = int(scans[0].attrib["SizeZ"]), len(_region(scans[0], "Scan"))
+        signed = header.findtext("Instrument/RawDataIsSigned", "").strip().lower() == "true"
+        chirp = np.frombuffer(_member(identity, "data/Chirp.data", 2**18), "<f4", samples)
+        keys = {"resample": resample_from_chirp(chirp)} | _spacing(header, alines, len(scans))
+    # Some scans record the reference once, in a first file of its own.
+    shared = next((entry for entry in entries if _region(entry, "Apo")), None)
+
+    def lines(entry: ElementTree.Element, region: str) -> np.ndarray:
+        with reading(path, _REMEDY):
+            dtype = np.dtype(f"<{'i' if signed else 'u'}{int(entry.attrib['BytesPerPixel'])}")
+            data = _member(identity, entry.text or "", 2 * dtype.itemsize * MAX_BSCAN_SAMPLES)
+            rows = _region(entry, region)
+            found = np.frombuffer(data, dtype, rows.stop * samples).reshape(-1, samples)[
+                rows.start :
+            ]
+            return found.reshape(alines if region == "Scan" else len(rows), samples)
+
+    def reference(index: int) -> np.ndarray:
+        assert shared is not None
+        with reading(path, _REMEDY):
+            return lines(scans[index] if _region(scans[index], "Apo") else shared, "Apo").mean(
+                axis=0
+            )
+
+    return FringeFile(
+        path,
+        "Thorlabs .oct",
+        (len(scans), alines, samples),
+        lambda index: lines(scans[index], "Scan"),
+        keys,
+        None if shared is None else reference,
+    )
+
+
+def _region(entry: ElementTree.Element, name: str) -> range:
+    first, end = (int(entry.get(f"{name}Region{edge}0", 0)) for edge in ("Start", "End"))
+    if name == "Scan" and not end:  # older files name the reference's lines alone
+        first, end = _region(entry, "Apo").stop, int(entry.attrib["SizeX"])
+    return range(first, end)
+
+
+def _spacing(header: ElementTree.Element, alines: int, bscans: int) -> dict[str, Any]:
+    def number(name: str) -> float:
+        return float(header.findtext(f"Image/{name}") or 0)
+
+    # Counted from our own lines, since the vendor's image may average several into one.
+    sizes = {
+        "axial_um": number("PixelSpacing/SpacingZ"),
+        "lateral_um": number("PixelSpacing/SpacingX")
+        * (number("SizePixel/SizeX") or alines)
+        / alines,
+        "bscan_um": number("PixelSpacing/SpacingY") * (1 < bscans == number("SizePixel/SizeY")),
+    }
+    return {key: 1000 * size for key, size in sizes.items() if size > 0}
+
+
+@lru_cache(maxsize=2)
+def _archive(identity: tuple[Path, int, int]) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+    archive = zipfile.ZipFile(identity[0])
+    return archive, {entry.filename.replace("\\", "/"): entry for entry in archive.infolist()}
+
+
+def _member(identity: tuple[Path, int, int], name: str, limit: int) -> bytes:
+    archive, entries = _archive(identity)
+    entry = entries.get(name.strip().replace("\\", "/"))
+    if entry is None or entry.file_size > limit:
+        raise ValueError(f"its part {name} is missing or too large")
+    return archive.read(entry)

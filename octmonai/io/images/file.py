@@ -1,0 +1,53 @@
+"""What every reader of images returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.facts import Facts, Identity, Levels
+
+MAX_PIXELS = 2**26
+DAMAGED = "It is cut off or damaged. Copy or export it again."
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """`read(index)` gives one B-scan's stored values, with axes (depth, aline)."""
+
+    path: Path
+    format: str
+    shape: tuple[int, int, int]  # (bscan, depth, aline)
+    read: Callable[[int], np.ndarray]
+    facts: Facts
+    identity: Identity = field(default_factory=Identity)
+    series: tuple[str, int] | None = field(default=None, repr=False)  # which, and the place in it
+
+    def __post_init__(self) -> None:
+        check_size(self.path, *self.shape[1:])
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    if not 0 < rows * columns <= MAX_PIXELS:
+        raise InputError(
+            f"{path} has images of {rows} × {columns} pixels; the limit is {MAX_PIXELS:,}. "
+            "Export single B-scans."
+        )
+
+
+def whole_range(dtype: np.dtype) -> Levels | None:
+    """Unsigned integers are a picture from 0 to their largest value. Other types do not say."""
+    unsigned = dtype.kind == "u" and dtype.itemsize <= 2
+    return Levels(scale="display", range=(0, np.iinfo(dtype).max)) if unsigned else None
+
+
+def grey(pixels: np.ndarray, path: Path) -> np.ndarray:
+    """A grey picture, however it was saved. A few coloured marks may be drawn on it."""
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return pixels if pixels.ndim == 2 else pixels[..., 0]
+    colours = pixels[..., :3]
+    if (np.ptp(colours, axis=2) > 0.06 * float(colours.max())).mean() > 0.15:
+        raise InputError(f"{path} is in colour, so its intensities are lost. Export it in grey.")
+    return np.sort(colours, axis=2)[..., 1]

@@ -1,0 +1,43 @@
+"""PNG and JPEG."""
+
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import reading
+from octmonai.io.facts import Facts
+from octmonai.io.images.file import DAMAGED, ImageFile, check_size, grey, whole_range
+
+_ORIENTATION = 0x0112
+
+
+def open_picture(path: Path) -> list[ImageFile]:
+    from PIL import Image, ImageOps
+
+    with reading(path, DAMAGED), Image.open(path, formats=["PNG", "JPEG"]) as header:
+        check_size(path, header.height, header.width)
+        kind, shape, facts = (
+            header.format,
+            header.size[::-1],
+            Facts.parse(header.info.get("Description")),
+        )
+        if kind != "PNG" and header.getexif().get(_ORIENTATION, 1) > 4:
+            shape = shape[::-1]
+    with path.open("rb") as file:
+        deep = kind == "PNG" and file.read(25)[24] == 16
+
+    def read(_: int) -> np.ndarray:
+        with reading(path, DAMAGED):
+            if deep:  # Pillow would cut 16-bit colour to 8 bits
+                import imagecodecs
+
+                return grey(imagecodecs.png_decode(path.read_bytes()), path)
+            with Image.open(path) as picture:
+                upright = picture if kind == "PNG" else ImageOps.exif_transpose(picture)
+                return grey(
+                    np.asarray(upright.convert("L" if upright.mode == "L" else "RGB")), path
+                )
+
+    # A picture's own dots per inch are a printer's, not a pixel size.
+    facts = (facts or Facts()).changed(levels=whole_range(np.dtype("u2" if deep else "u1")))
+    return [ImageFile(path, str(kind), (1, *shape), read, facts)]

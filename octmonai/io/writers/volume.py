@@ -1,0 +1,33 @@
+"""What a writer is told before the first B-scan."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from io import BufferedIOBase
+
+import numpy as np
+
+from octmonai.io.facts import Facts, Identity
+
+Write = Callable[[np.ndarray], object]
+
+
+@dataclass(frozen=True)
+class Volume:
+    shape: tuple[int, int, int]  # (bscan, depth, aline)
+    facts: Facts
+    dtype: np.dtype = field(default=np.dtype("<f4"))
+    shown: slice = field(default_factory=lambda: slice(None))  # the depths that pictures have
+    identity: Identity = field(default_factory=Identity)
+
+    def grey_levels(self, image: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
+        assert self.facts.levels
+        return (
+            (np.iinfo(dtype).max * self.facts.levels.to_picture(image[self.shown]))
+            .round()
+            .astype(dtype)
+        )
+
+    def raw(self, file: BufferedIOBase) -> Write:
+        return lambda image: file.write(
+            np.ascontiguousarray(image, self.dtype.newbyteorder("<")).data
+        )

@@ -1,0 +1,35 @@
+"""From the paths that a user gives to files."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from octmonai.errors import InputError
+
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+
+
+def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
+    """Files as given. A folder stands for its files in natural order, or else its subfolders'."""
+    found: list[Path] = []
+    for path in as_paths(paths):
+        if not path.exists():
+            raise InputError(f"{path} does not exist. Check the path.")
+        if not path.is_dir():
+            found.append(path)
+        elif inside := _inside(path, "*", suffixes) or _inside(path, "[!.]*/*", suffixes):
+            found += inside
+        else:
+            raise InputError(f"{path} holds no {', '.join(suffixes)} files. Name the files.")
+    return found
+
+
+def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
+    files = [p for p in folder.glob(pattern) if p.name.lower().endswith(suffixes) and p.is_file()]
+    return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)

@@ -1,0 +1,152 @@
+"""Finished images: a volume of them, or pairs of low-bit and full-depth ones."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.facts import Facts, Identity, Levels
+from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
+from octmonai.recordings.finding import Paths, as_paths, find_files
+from octmonai.recordings.scans import Scans
+
+
+class Images(Scans):
+    """`images[i]` reads B-scan `i` as it is stored, with axes (depth, aline)."""
+
+    def __init__(self, files: Sequence[ImageFile]) -> None:
+        super().__init__(files)
+        self.inputs = [file.path for file in files]
+        first, self._levels = files[0].facts.levels, files[0].facts.levels
+        for file in files:
+            if (file.facts.levels and file.facts.levels.scale) != (first and first.scale):
+                raise InputError(
+                    f"{file.path} is on another scale than {files[0].path}. Give it apart."
+                )
+
+    @property
+    def levels(self) -> Levels:
+        """As the first file states them, or else as its values suggest."""
+        if not (self._levels and self._levels.range):
+            values = np.concatenate([self[index].ravel() for index in self.spread()])
+            black, middle, white = map(float, np.percentile(values, [0.1, 50, 100]))
+            scale = self._levels.scale if self._levels else "dbfs" if middle < 0 else "display"
+            black = middle - 20 if scale == "dbfs" else black
+            self._levels = Levels(scale=scale, range=(black, max(white, black + 1e-9)))
+        return self._levels
+
+    @property
+    def facts(self) -> Facts:
+        """Of all the B-scans as one volume."""
+        self.check_one_size()
+        first = self.files[0]
+        for file in self.files:
+            if (file.identity, file.facts.changed(description="")) != (
+                first.identity,
+                first.facts.changed(description=""),
+            ):
+                raise InputError(
+                    f"{file.path} differs from {first.path} in patient, eye, pixel size or "
+                    "precision, so they make no one volume. Give --out a folder."
+                )
+        return first.facts.changed(levels=self.levels)
+
+    @property
+    def identity(self) -> Identity:
+        return self.files[0].identity
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        self.check_one_size()
+        _, depths, alines = self.files[0].shape
+        return len(self), depths, alines
+
+    def picture(self, index: int, levels: Levels | None = None) -> np.ndarray:
+        """B-scan `index` from 0 to 1, by `levels` or else by its own file's."""
+        own = self.locate(index)[0].facts.levels
+        return (levels or (own if own and own.range else self.levels)).to_picture(self[index])
+
+
+def open_images(paths: Paths, series: int | None = None) -> Images:
+    """Open a file, several files or a folder. `series` counts from 1, where there are several."""
+    found = find_series(paths)
+    if series is None and len(found) == 1:
+        return found[0]
+    if series is None or not 1 <= series <= len(found):
+        listed = "; ".join(f"{n}: {describe_series(each)}" for n, each in enumerate(found[:20], 1))
+        raise InputError(
+            f"{as_paths(paths)[0]} holds {len(found)} series ({listed}). Choose one with --series."
+        )
+    return found[series - 1]
+
+
+def find_series(paths: Paths) -> list[Images]:
+    groups: dict[str | None, list[ImageFile]] = {}
+    for path in find_files(paths, IMAGE_SUFFIXES):
+        for file in open_image_file(path):
+            groups.setdefault(file.series and file.series[0], []).append(file)
+    if not groups:
+        raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
+    return [
+        Images(sorted(files, key=lambda f: f.series[1] if f.series else 0))
+        for files in groups.values()
+    ]
+
+
+def describe_series(images: Images) -> str:
+    facts, (_, depths, alines) = images.files[0].facts, images.files[0].shape
+    eye = {"L": "left eye", "R": "right eye", None: None}[facts.laterality]
+    return ", ".join(filter(None, (f"{len(images)} × {depths} × {alines}", facts.pattern, eye)))
+
+
+class Pairs(Images):
+    """Low-bit images, each with the full-depth one of the same name under `references`."""
+
+    def __init__(self, low: Paths, reference: Paths) -> None:
+        inputs, partners = _by_name(low), _by_name(reference)
+        if len(inputs) == len(partners) == 1:
+            partners = dict(zip(inputs, partners.values(), strict=True))
+        for name in sorted(inputs.keys() ^ partners.keys()):
+            raise InputError(
+                f"{(inputs | partners)[name]} has no partner of the same name in the other folder. "
+                "Add one, or remove it."
+            )
+        super().__init__([file for path in inputs.values() for file in open_image_file(path)])
+        self.references = Images(
+            [file for name in inputs for file in open_image_file(partners[name])]
+        )
+        for file, partner in zip(self.files, self.references.files, strict=False):
+            if file.shape != partner.shape or len(self) != len(self.references):
+                raise InputError(
+                    f"{file.path} has shape {file.shape} and {partner.path} "
+                    f"{partner.shape}. Make them alike."
+                )
+        if self.levels.scale != self.references.levels.scale:
+            raise InputError(
+                f"{self} and {self.references} are on different scales. Export both alike."
+            )
+
+    def shared_levels(self, indices: Sequence[int]) -> Levels:
+        """One range for values such as dBFS, from the B-scans in `indices`. Pictures and linear
+        intensities have a range of their own, and get none."""
+        own = self.files[0].facts.levels
+        if own and own.scale != "dbfs":
+            return Levels(scale=own.scale)
+        low, full = (
+            np.concatenate([side[at].ravel() for at in self.spread(indices)])
+            for side in (self, self.references)
+        )
+        black, white = float(np.percentile(full, 10)), float(max(low.max(), full.max()))
+        return Levels(scale=self.levels.scale, range=(black, max(white, black + 1e-9)))
+
+
+def _by_name(paths: Paths) -> dict[str, Path]:
+    named: dict[str, Path] = {}
+    for root in as_paths(paths):
+        for path in find_files(root, IMAGE_SUFFIXES):
+            relative = path.relative_to(root) if root.is_dir() else Path(path.name)
+            name = Path(str(relative).removesuffix(".gz")).with_suffix("").as_posix()
+            if named.setdefault(name, path) != path:
+                raise InputError(f"{path} and {named[name]} have the same name. Rename one.")
+    return named

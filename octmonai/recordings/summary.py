@@ -1,0 +1,133 @@
+"""What a file is and what is in it, in words. No patient detail is among them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.containers import SUFFIXES, open_stored
+from octmonai.io.fringes import describes_itself, open_fringes
+from octmonai.io.fringes.guessing import guess_layout
+from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.images.dicom import is_dicom
+from octmonai.recordings.images import Images, describe_series, find_series
+from octmonai.recordings.opening import load_profile, open_recording
+from octmonai.recordings.recording import Recording
+from octmonai.scanner import Scanner
+from octmonai.signal.background import mean_aline
+
+Lines = dict[str, str]
+_LISTED = 8
+
+
+def summarise(path: Path, scanner: Path | None) -> tuple[list[Lines], Scanner | None]:
+    """A description of each series in the file, and a proposed profile if it needs one."""
+    name = path.name.lower()
+    is_array = name.endswith(SUFFIXES)
+    if is_dicom(path) or (
+        name.endswith(IMAGE_SUFFIXES) and not (is_array and (scanner or _holds_fringes(path)))
+    ):
+        found = find_series(path)
+        return [
+            _images(images, n if len(found) > 1 else None) for n, images in enumerate(found, 1)
+        ], None
+    profile, _ = load_profile(scanner, path)
+    proposed = None
+    if profile is None and not describes_itself(path):
+        keys = _guess_axes(path) if is_array else guess_layout(path)
+        profile = proposed = _with_code_range(path, Scanner(**keys))
+    return [_fringes(open_recording(path, profile, warn=False))], proposed
+
+
+def _holds_fringes(path: Path) -> bool:
+    """Spectra repeat: one A-line is far more like the mean one than a row of speckle is."""
+    try:
+        return len(open_stored(path).shape) == 1 or _spectral_axis(path)[1] > 0.85
+    except InputError:
+        return False
+
+
+def _spectral_axis(path: Path) -> tuple[int, float]:
+    """The length of the axis along which a corner of the array repeats best, and how well."""
+    stored, found = open_stored(path), [(0, 0.0)]
+    for axis, size in enumerate(stored.shape):
+        if 256 <= size <= 65536:
+            middles = [slice(max(n // 2 - 16, 0), n // 2 + 16) for n in stored.shape]
+            values = stored.fetch((*middles[:axis], slice(None), *middles[axis + 1 :]))
+            if (
+                values.dtype.kind in "uif"
+                and values.size > size
+                and (values.dtype.kind != "f" or np.median(values) >= 0)
+            ):
+                lines = np.moveaxis(values.astype(float), axis, -1).reshape(-1, size)
+                found.append((size, lines.mean(axis=0).var() / (lines.var() + 1e-30)))
+    return max(found, key=lambda pair: pair[1])
+
+
+def _guess_axes(path: Path) -> dict[str, int]:
+    return {"samples": _spectral_axis(path)[0] or max(open_stored(path).shape)}
+
+
+def _with_code_range(path: Path, scanner: Scanner) -> Scanner:
+    """Adds the bit depth, and the shift if the lowest bits of every word are unused."""
+    file = open_fringes(path, scanner)
+    values = file.read(file.shape[0] // 2)
+    used = int(np.bitwise_or.reduce(values, axis=None)) if values.dtype.kind in "ui" else 0
+    if used and used % 2 == 0:
+        scanner = scanner.replace(shift=(used & -used).bit_length() - 1)
+    return open_recording(path, scanner, warn=False).layout
+
+
+def _fringes(recording: Recording) -> Lines:
+    scanner, file = recording.scanner, recording.files[0]
+    counts, junk, clipped_lines = np.zeros(2**scanner.bits, np.int64), [], 0
+    for index, codes in enumerate(recording):
+        bad = mean_aline(codes, scanner)[1] | (np.ptp(codes, axis=1) == 0)
+        junk += [f"{index}:{aline}" for aline in np.flatnonzero(bad)]
+        counts += np.bincount(codes[~bad].astype(np.intp).ravel(), minlength=len(counts))
+        clipped_lines += int((codes[~bad] == len(counts) - 1).any(axis=1).sum())
+    bscans, alines, samples = file.shape
+    lines = {
+        "kind": f"raw fringes, {file.format}",
+        "shape": f"{bscans} B-scans × {alines} A-lines × {samples} samples",
+        "stored as": file.read(0).dtype.name,
+    }
+    if len(used := np.flatnonzero(counts)):
+        step = max(int(np.gcd.reduce(used - used[0])), 1)
+        in_use = np.log2((used[-1] - used[0]) / step + 1)
+        lines["codes"] = f"{used[0]} to {used[-1]}" + (f", in steps of {step}" if step > 1 else "")
+        lines["bits in use"] = f"{in_use:.1f} of {scanner.bits}"
+        top, bottom = counts[[-1, 0]] / counts.sum()
+        lines["clipping"] = (
+            f"{top:.3%} of samples at the top, in {clipped_lines} A-lines; "
+            f"{bottom:.3%} at the bottom"
+        )
+    places = f" (B-scan:A-line {', '.join(junk[:_LISTED])}{', ...' * (len(junk) > _LISTED)})"
+    lines["junk A-lines"] = f"{len(junk)}{places * bool(junk)}"
+    own = [
+        name
+        for name, has in (("chirp", "resample" in file.keys), ("reference", file.reference))
+        if has
+    ]
+    return lines | ({"in the file": ", ".join(own)} if own else {})
+
+
+def _images(images: Images, series: int | None) -> Lines:
+    file = images.files[0]
+    sample = np.array([images[index] for index in images.spread()])
+    names = ("between B-scans", "in depth", "between A-lines")
+    sizes = (
+        f"{size:.4g} µm {name}"
+        for size, name in zip(file.facts.spacing_um, names, strict=True)
+        if size
+    )
+    white = np.mean(images.levels.to_picture(sample) >= 1)
+    lines = {
+        "kind": f"images, {file.format}" + (f", series {series}" if series else ""),
+        "shape": f"{describe_series(images)}, {sample.dtype.name}",
+        "values": f"{sample.min():g} to {sample.max():g}, {images.levels.scale} scale",
+        "bits in use": f"{np.log2(len(np.unique(sample))):.1f}",
+        "clipping": f"{white:.3%} of pixels at white",
+        "pixel size": ", ".join(sizes) or "unknown",
+    }
+    return lines | ({"made as": file.facts.description} if file.facts.description else {})

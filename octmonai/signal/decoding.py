@@ -1,0 +1,122 @@
+"""From the values that a file holds to a converter's codes, counted from 0."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from octmonai.errors import InputError, note
+from octmonai.scanner import Scanner
+from octmonai.scanner.layout import code_scale
+
+
+class Extent(NamedTuple):
+    """The range of some stored values, and whether all are whole numbers."""
+
+    low: float
+    high: float
+    whole: bool
+
+    def joined(self, other: "Extent") -> "Extent":
+        return Extent(
+            min(self.low, other.low), max(self.high, other.high), self.whole and other.whole
+        )
+
+
+def kept_part(values: np.ndarray, scanner: Scanner) -> np.ndarray:
+    """Stored values (..., aline, sample) without the flyback and the ends of the sweep."""
+    if scanner.keep_alines and scanner.keep_alines[1] > values.shape[-2]:
+        raise InputError(
+            f"it has {values.shape[-2]} A-lines per B-scan, but keep_alines ends at "
+            f"{scanner.keep_alines[1]}. Correct that in the scanner profile."
+        )
+    return values[..., slice(*scanner.keep_alines or [None]), slice(*scanner.crop or [None])]
+
+
+def measure(values: np.ndarray, scanner: Scanner) -> Extent:
+    if values.dtype.kind not in "uif":
+        raise InputError(f"it holds {values.dtype} values, not converter codes. Give raw fringes.")
+    values = kept_part(values, scanner)
+    low, high = float(values.min()), float(values.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("it holds NaN or infinite values. Check dtype, or remove those A-lines.")
+    return Extent(low, high, values.dtype.kind != "f" or np.array_equal(values, values.round()))
+
+
+def settle(scanner: Scanner, extent: Extent) -> Scanner:
+    """Fill in what the values themselves decide: their sign, and a missing `bit_depth`."""
+    keys: dict[str, object] = {}
+    largest = max(extent.high, -extent.low, 1e-30)
+    if scanner.full_scale:
+        return scanner if scanner.bit_depth else scanner.replace(bit_depth=16)
+    if scanner.bit_depth is None and not extent.whole:
+        top = float(2 ** np.ceil(np.log2(largest)))
+        keys = {"bit_depth": 16, "full_scale": (-top if extent.low < 0 else 0.0, top)}
+        note(f"full_scale is not set; using {list(keys['full_scale'])}, which holds the values.")  # type: ignore[call-overload]
+        return scanner.replace(**keys)
+    if extent.low < 0 and "signed" not in scanner.model_fields_set:
+        keys["signed"] = True
+    if scanner.bit_depth is None:
+        signed = scanner.signed or bool(keys)
+        reach = int(max(extent.high, -extent.low - 1)) >> scanner.shift
+        keys["bit_depth"] = min(max(reach.bit_length() + signed, 1), 16)
+        note(
+            f"bit_depth is not set; using {keys['bit_depth']}, the fewest bits that hold the codes."
+        )
+    return scanner.replace(**keys) if keys else scanner
+
+
+def check_extent(extent: Extent, scanner: Scanner) -> None:
+    """Refuse values that the stated converter cannot have recorded."""
+    zero, step = code_scale(scanner)
+    low, high, levels = (extent.low - zero) / step, (extent.high - zero) / step, 2**scanner.bits
+    span = f"it holds values from {extent.low:g} to {extent.high:g}"
+    if scanner.full_scale:
+        if low < -0.01 or high > levels + 0.01:
+            raise InputError(f"{span}, beyond full_scale. Correct that in the scanner profile.")
+    elif low < 0 or high >= levels:
+        raise InputError(
+            f"{span}, beyond the range of {scanner.bits} bits. Correct bit_depth in the scanner "
+            "profile, or set shift if the codes sit in the top of each word."
+        )
+    elif not extent.whole and extent.high - extent.low < levels / 128:
+        raise InputError(
+            f"{span}, which look like volts, not {scanner.bits}-bit codes. "
+            "Set full_scale: [lowest, highest] in the scanner profile."
+        )
+
+
+def decode(values: np.ndarray, scanner: Scanner, first_bscan: int = 0) -> np.ndarray:
+    """Checked values (bscan, aline, sample) as the contiguous codes of `scanner.decoded()`.
+
+    Whole numbers become uint16, and fractions (of averaged or corrected spectra) float32.
+    """
+    values = kept_part(values, scanner)
+    if scanner.bidirectional:
+        backward = slice(1 - first_bscan % 2, None, 2)
+        values = values.copy()
+        values[backward] = values[backward, ::-1].copy()
+    zero, step = code_scale(scanner)
+    if values.dtype.kind != "f" and not scanner.full_scale:
+        values = values >> scanner.shift if scanner.shift else values
+        return np.ascontiguousarray(
+            values.astype(np.int32) + int(-zero / step) if zero else values, np.uint16
+        )
+    exact = np.clip((values.astype(float) - zero) / step, 0, 2**scanner.bits - 1)
+    # Volts that were worked out from codes miss them by a rounding error.
+    whole = np.abs(exact - exact.round()).max() < 0.02
+    return np.ascontiguousarray(
+        exact.round() if whole else exact, np.uint16 if whole else np.float32
+    )
+
+
+def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]:
+    """A caller's array, of one B-scan or several, as a volume of codes and their scanner."""
+    if values.ndim not in (2, 3) or values.shape[-1] != scanner.samples or not values.size:
+        raise InputError(
+            f"the fringes have shape {values.shape}, not (bscan, aline, {scanner.samples}). "
+            "Correct samples in the scanner profile, or put the samples on the last axis."
+        )
+    extent = measure(values, scanner)
+    scanner = settle(scanner, extent)
+    check_extent(extent, scanner)
+    return decode(values.reshape(-1, *values.shape[-2:]), scanner), scanner.decoded()

@@ -1,0 +1,214 @@
+import shutil
+import struct
+import subprocess
+
+import imagecodecs
+import nibabel
+import numpy as np
+import pydicom
+import pytest
+import tifffile
+from monai.transforms import LoadImage
+from PIL import Image
+
+import octmonai.data  # noqa: F401
+from octmonai import InputError, open_images
+
+RNG = np.random.default_rng(0)
+LINEAR = (RNG.random((3, 24, 40)) ** 4).astype(np.float32)
+DEEP = RNG.integers(0, 2**16, (24, 40)).astype(np.uint16)
+FLAT = (DEEP >> 8).astype(np.uint8)
+
+
+def colour(grey, channels):
+    return np.dstack([grey] * 3 + [np.full_like(grey, np.iinfo(grey.dtype).max)] * (channels - 3))
+
+
+@pytest.fixture
+def vol(tmp_path):
+    """Three vertical B-scans of a left eye, which step toward the patient's right."""
+    header = bytearray(2048 + 16)  # with a fundus picture of 4 x 4
+    struct.pack_into(
+        "<12s3I3d2I", header, 0, b"HSF-OCT-103", 40, 3, 24, 0.0115, 0.12, 0.00387, 4, 4
+    )
+    struct.pack_into("<4s8x2I36x24sd", header, 84, b"OS", 3, 416, b"SECRET7", 22315)  # 1961-02-03
+    for n, image in enumerate(LINEAR):
+        x = 5 - 0.12 * n
+        header += struct.pack("<12sI4d2I", b"HSF-BS-103", 416, x, 8, x, 1, 1, 256).ljust(416, b"\0")
+        header += image.tobytes()
+    (tmp_path / "eye.vol").write_bytes(header)
+    return tmp_path / "eye.vol"
+
+
+@pytest.fixture
+def dicom(cli, vol, tmp_path):
+    cli("convert", vol, "--out", tmp_path / "source.dcm")
+    source = pydicom.dcmread(tmp_path / "source.dcm")
+    source.PatientName = "SECRÉT^Name"
+    source.save_as(tmp_path / "source.dcm")
+    return tmp_path / "source.dcm"
+
+
+@pytest.mark.parametrize("grey", [FLAT, DEEP], ids=["8", "16"])
+@pytest.mark.parametrize("channels", [1, 3, 4])
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_pictures_keep_their_precision_however_they_were_saved(tmp_path, grey, channels, suffix):
+    pixels, path = grey if channels == 1 else colour(grey, channels), tmp_path / f"a{suffix}"
+    path.write_bytes(imagecodecs.png_encode(pixels)) if suffix == ".png" else tifffile.imwrite(
+        path, pixels
+    )
+    images = open_images(path)
+    assert np.array_equal(images[0], grey) and images[0].dtype == grey.dtype
+    assert images.facts.spacing_um == (None, None, None)
+
+
+def test_jpeg_is_read_upright_and_a_colour_map_is_refused(tmp_path):
+    ramp, exif = np.repeat(np.arange(0, 240, 10, np.uint8)[:, None], 40, axis=1), Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(colour(np.rot90(ramp), 3)).save(tmp_path / "a.jpg", quality=95, exif=exif)
+    assert np.abs(open_images(tmp_path / "a.jpg")[0] - ramp.astype(int)).max() < 4
+    Image.fromarray(np.dstack([FLAT, 255 - FLAT, 0 * FLAT])).save(tmp_path / "b.png")
+    with pytest.raises(InputError, match="in colour"):
+        open_images(tmp_path / "b.png")[0]
+
+
+def test_sizes_and_orientation_survive_vol_to_nifti_to_dicom(cli, vol, tmp_path):
+    cli("convert", vol, "--out", tmp_path / "a.nii.gz")
+    nifti = nibabel.load(tmp_path / "a.nii.gz")
+    assert np.array_equal(nifti.get_fdata().T, LINEAR)
+    assert nifti.header.get_zooms() == pytest.approx((0.0115, 0.00387, 0.12))
+    assert nibabel.aff2axcodes(nifti.affine) == ("S", "P", "R")
+
+    cli("convert", tmp_path / "a.nii.gz", "--out", tmp_path / "a.dcm")
+    result = pydicom.dcmread(tmp_path / "a.dcm")
+    shared, last = (
+        result.SharedFunctionalGroupsSequence[0],
+        result.PerFrameFunctionalGroupsSequence[2],
+    )
+    assert shared.PixelMeasuresSequence[0].PixelSpacing == pytest.approx([0.00387, 0.0115])
+    assert shared.PlaneOrientationSequence[0].ImageOrientationPatient == [0, 0, 1, 0, 1, 0]
+    assert last.PlanePositionSequence[0].ImagePositionPatient == pytest.approx([-0.24, 0, 0])
+    assert (result.ImageLaterality, result.ScanPatternTypeCodeSequence[0].CodeValue) == (
+        "L",
+        "128280",
+    )
+    assert np.abs(result.pixel_array / 65535 - LINEAR**0.25).max() < 1e-4
+
+    del result.ImageComments  # as another vendor's file would be
+    result.save_as(tmp_path / "other")
+    before, after = open_images(vol).facts, open_images(tmp_path / "other").facts
+    assert after.spacing_um == pytest.approx(before.spacing_um)
+    assert (after.directions, after.laterality, after.pattern) == (before.directions, "L", "raster")
+
+
+def test_dicom_keeps_patient_and_study_under_new_uids_and_nothing_else_does(cli, dicom, tmp_path):
+    said = [
+        cli("convert", dicom, "--out", tmp_path / f"b.{kind}")
+        for kind in ("dcm", "nii", "tif", "png")
+    ]
+    source, result = pydicom.dcmread(dicom), pydicom.dcmread(tmp_path / "b.dcm")
+    assert (result.PatientName, result.PatientID, result.PatientBirthDate) == (
+        "SECRÉT^Name",
+        "SECRET7",
+        "19610203",
+    )
+    assert result.StudyInstanceUID == source.StudyInstanceUID and result.ImageType[0] == "DERIVED"
+    assert (
+        result.SOPInstanceUID != source.SOPInstanceUID
+        and result.SeriesInstanceUID != source.SeriesInstanceUID
+    )
+    assert np.array_equal(result.pixel_array, source.pixel_array)
+    others = [path.read_bytes() for path in tmp_path.glob("b*") if path.suffix != ".dcm"]
+    texts = [*said, cli("info", dicom), open_images(dicom).files, LoadImage()(dicom).meta]
+    assert len(others) == 5 and b"SECR" not in b"".join(others) and "SECR" not in str(texts)
+
+
+@pytest.mark.skipif(not shutil.which("dciodvfy"), reason="dicom3tools is not installed")
+def test_dicom_passes_an_independent_validator(cli, dicom, eye, tmp_path):
+    Image.fromarray(FLAT[:23, :39]).save(tmp_path / "odd.png")
+    cli("convert", tmp_path / "odd.png", "--out", tmp_path / "unknown.dcm")
+    cli("restore", eye, "--bits", 5, "--laterality", "R", "--out", tmp_path / "restored.dcm")
+    for path in (dicom, tmp_path / "unknown.dcm", tmp_path / "restored.dcm"):
+        lines = subprocess.run(
+            ["dciodvfy", path], capture_output=True, text=True, check=False
+        ).stderr.splitlines()
+        assert "OphthalmicTomographyImage" in lines
+        # It rejects the concatenation attributes that the standard requires, whatever they hold.
+        assert [line for line in lines if "Error" in line and "Concatenation" not in line] == []
+
+
+def test_load_image_opens_them_with_their_geometry(vol, dicom):
+    for path in (vol, dicom):
+        image = LoadImage(ensure_channel_first=True)(path)
+        assert image.shape == (1, 3, 24, 40) and image.meta["laterality"] == "L"
+        assert image.pixdim.tolist() == pytest.approx([0.12, 0.00387, 0.0115])
+
+
+def write_e2e(path):
+    """Two series: a right-eye line, and a left-eye raster of two. Each B-scan is one power of 2."""
+    parts = [
+        (
+            9,
+            -1,
+            -1,
+            0,
+            b"Ann".ljust(31, b"\0")
+            + b"SECRET".ljust(66, b"\0")
+            + bytes(4)
+            + b"F"
+            + b"7".ljust(25, b"\0"),
+        )
+    ]
+    for series, side, count in ((1, b"R", 1), (2, b"L", 2)):
+        parts.append((11, series, -1, 0, bytes(14) + side + bytes(12)))
+        for n in range(count):
+            meta = struct.pack(
+                "<3I4f8xf24x3I", 0, 6, 8, -15, -n, 15, -n, 0.00387, count, n, 0
+            ).ljust(428, b"\0")
+            pixels = np.full(48, (62 - n) << 10, "<u2").tobytes()
+            parts += [
+                (10004, series, 2 * n, 0, meta),
+                (2**30, series, 2 * n, 1, struct.pack("<5I", 96, 35652097, 48, 6, 8) + pixels),
+            ]
+
+    def header(name):
+        return struct.pack("<12sI20x4I", name, 100, len(parts), 88, 0, 0)
+
+    table, data, first = b"", b"", 140 + 44 * len(parts)
+    for kind, series, part, ind, body in parts:
+        owner = struct.pack("<4i2H2I", 1, -1 if kind == 9 else 1, series, part, ind, 0, kind, 0)
+        table += struct.pack("<4I", 140 + len(table), first + len(data), len(body), 0) + owner
+        data += (
+            struct.pack("<12s5I", b"MDbData", 0, 0, first + len(data), len(body), 0) + owner + body
+        )
+    path.write_bytes(
+        struct.pack("<12sI20x", b"CMDb", 100)
+        + header(b"MDbMDir")
+        + header(b"MDbDir")
+        + table
+        + data
+    )
+
+
+def test_a_file_with_several_series_lists_them_and_gives_the_chosen_one(refused, cli, tmp_path):
+    write_e2e(tmp_path / "a.e2e")
+    listed = refused("convert", tmp_path / "a.e2e", "--out", tmp_path / "a.dcm")
+    assert (
+        "1: 1 × 6 × 8, line, right eye; 2: 2 × 6 × 8, raster, left eye" in listed
+        and "--series" in listed
+    )
+    images = open_images(tmp_path / "a.e2e", series=2)
+    assert [image[0, 0] for image in images] == [0.5, 0.25]
+    assert images.facts.spacing_um == (None, pytest.approx(3.87), None)
+    cli("convert", tmp_path / "a.e2e", "--series", 2, "--out", tmp_path / "a.dcm")
+    assert pydicom.dcmread(tmp_path / "a.dcm").PatientName == "SECRET^Ann"
+
+
+@pytest.mark.parametrize("kind", ["vol", "dcm", "png", "nii", "tif"])
+def test_a_cut_off_image_is_refused(cli, refused, vol, tmp_path, kind):
+    if kind != "vol":
+        cli("convert", vol, "--out", tmp_path / f"eye.{kind}")
+    path = next(tmp_path.glob(f"eye*.{kind}"))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
+    assert path.name in refused("convert", path, "--out", tmp_path / "out.npy")
+    assert not (tmp_path / "out.npy").exists()
