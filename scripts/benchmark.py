@@ -106,7 +106,8 @@ def train() -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             times.append(1000 * np.median(np.diff(pool.submit(step, 30).result())[10:]))
     print(
-        f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: {times[0] / times[1]:.2f}x"
+        f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: "
+        f"{times[0] / times[1]:.2f}x"
     )
 
 

@@ -97,7 +97,8 @@ def main() -> None:
         save_state(options.state, trainer, {}, {})
         left = trainer.seconds_left / 60
         print(
-            f"step {trainer.state.iteration}: loss {np.mean(losses[-EPOCH:]):.4f}, {left:.0f} min to go",
+            f"step {trainer.state.iteration}: loss {np.mean(losses[-EPOCH:]):.4f}, "
+            f"{left:.0f} min to go",
             flush=True,
         )
 

@@ -111,7 +111,9 @@ def test_odd_folder_names_reach_the_bundle_unchanged(cli, raw, tmp_path):
 
 def test_the_demo_does_the_whole_job(cli, tmp_path):
     assert "restorer_adapted" in cli("demo", "--out", tmp_path).out
-    assert {"report.html", "metrics.csv", "restored.nii", "demo.jpg"} <= set(os.listdir(tmp_path))
+    assert {"report.html", "metrics.csv", "restored.nii", "demo.jpg"} <= {
+        path.name for path in tmp_path.iterdir()
+    }
 
 
 def test_the_mlflow_project_records_one_finished_run(eye, tmp_path):

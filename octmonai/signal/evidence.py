@@ -105,10 +105,8 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     )
     features = np.empty(((scanner.depths + 1) // 2, (alines + 1) // 2, len(CHANNELS)), np.float32)
     _pack(looks, np.log1p(line_power / noise) / 2, np.array(overall, np.float32), features)
-    gain = min(max(20 * math.log10(uniform / floor) / HARMLESS_DB + 2, 0), 1) * (
-        scanner.bits < FULL_BITS
-    )
-    trust = np.float32(gain) * ~junk
+    worth = np.interp(10 * math.log10(floor / uniform), (HARMLESS_DB / 2, HARMLESS_DB), (1, 0))
+    trust = np.float32(worth if scanner.bits < FULL_BITS else 0) * ~junk
     return Evidence(features.transpose(2, 0, 1), 10 * math.log10(floor * to_dbfs), trust)
 
 

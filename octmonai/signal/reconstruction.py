@@ -35,7 +35,7 @@ def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) ->
 
 
 def reconstruct_complex(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
-    """Like `reconstruct`, but the complex signal, whose magnitude 1 is 0 dBFS. Repeats stay apart."""
+    """Like `reconstruct`, but the complex signal, with magnitude 1 at 0 dBFS, of every repeat."""
     volume, scanner = admit(codes, scanner, bits)
     fields = np.empty((len(volume), scanner.depths, volume.shape[1]), np.complex64)
     in_parallel(
@@ -124,7 +124,8 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
     # Coarse steps put lines into the mean too, but none much above one step.
     step_db = -6.02 * scanner.bits
     if removed[peak] > max(kept.max(), np.median(removed) + 25, step_db + 12):
-        note(f"Subtracting the mean A-line erases the brightest reflector, at depth {first + peak}, "
+        note(f"Subtracting the mean A-line erases the brightest reflector, "
+ f"at depth {first + peak}, "
              f"as happens with a mirror or a level surface. {_REMEDY}")  # fmt: skip
 
 

@@ -139,6 +139,6 @@ def save_simulation(
 def protect_recording(folder: Path) -> None:
     """A simulation may replace an earlier simulation, but never a real recording."""
     profile = folder / "scanner.yaml"
-    if any((folder / name).exists() for name in _FILES):
-        if not (profile.is_file() and Scanner.load(profile).simulated):
-            raise InputError(f"{folder} holds a recording that is no simulation. Choose another.")
+    taken = any((folder / name).exists() for name in _FILES)
+    if taken and not (profile.is_file() and Scanner.load(profile).simulated):
+        raise InputError(f"{folder} holds a recording that is no simulation. Choose another.")

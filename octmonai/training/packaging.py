@@ -11,8 +11,9 @@ from octmonai.io.atomic import atomic, staging
 
 _README = """# A trained {card.method} model
 
-Made by octmonai {card.octmonai_version} from {card.data[bscans]} B-scans, for {subject}.
-Its validation PSNR is {card.validation[psnr]:.2f} dB. `models/model.json` describes it and its scanner.
+Made by octmonai {card.octmonai_version} from {card.data[bscans]} B-scans,
+for {subject}. Its validation PSNR is {card.validation[psnr]:.2f} dB.
+`models/model.json` describes it and its scanner.
 
     octmonai restore INPUT --model THIS_FOLDER --out restored.nii
 

@@ -129,7 +129,7 @@ def test_what_is_ambiguous_names_the_key_that_settles_it(tmp_path):
     with pytest.raises(InputError, match="axes"):
         read(tmp_path / "a.mat", variable="raw")
     np.save(tmp_path / "volts.npy", CODES / 1000)
-    with pytest.raises(InputError, match="look like volts.*full_scale"):
+    with pytest.raises(InputError, match=r"look like volts.*full_scale"):
         read(tmp_path / "volts.npy")
 
 
@@ -142,12 +142,14 @@ def thorlabs_raw(path):
 
 def thorlabs_oct(path):
     regions = 'ApoRegionStart0="0" ApoRegionEnd0="4" ScanRegionStart0="4" ScanRegionEnd0="24"'
-    entry = '<DataFile Type="Raw" SizeZ="64" SizeX="24" BytesPerPixel="2" {}>data\\Spectral{}.data</DataFile>'
+    entry = '<DataFile Type="Raw" SizeZ="64" SizeX="24" BytesPerPixel="2" {}>'
+    entry += "data\\Spectral{}.data</DataFile>"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(
             "Header.xml",
             f"<Ocity><DataFiles>{''.join(entry.format(regions, n) for n in range(3))}</DataFiles>"
-            "<Image><PixelSpacing><SpacingZ>0.0035</SpacingZ><SpacingX>0.01</SpacingX></PixelSpacing></Image>"
+            "<Image><PixelSpacing><SpacingZ>0.0035</SpacingZ><SpacingX>0.01</SpacingX>"
+            "</PixelSpacing></Image>"
             "<Instrument><RawDataIsSigned>False</RawDataIsSigned></Instrument></Ocity>",
         )
         archive.writestr("data\\Chirp.data", CHIRP.tobytes())

@@ -62,7 +62,7 @@ def test_tables_as_people_save_them(tmp_path, table):
 
 
 def test_a_damaged_line_in_a_table_is_named(tmp_path):
-    with pytest.raises(InputError, match="t.txt, line 3"):
+    with pytest.raises(InputError, match=r"t\.txt, line 3"):
         load(tmp_path, "samples: 32\nphase: t.txt", "1\n2\n3x\n4")
 
 
