@@ -137,3 +137,33 @@ def test_the_mlflow_project_records_one_finished_run(eye, tmp_path):
     client = connect()
     (run,) = client.search_runs([client.get_experiment_by_name("project").experiment_id])
     assert run.info.status == "FINISHED" and run.data.metrics["restorer/psnr"] > 15
+
+
+def test_a_profiles_table_is_an_input_and_no_recording(cli, refused, codes, tmp_path):
+    np.save(tmp_path / "scan.npy", codes[:2])
+    np.save(tmp_path / "ref.npy", codes[0].mean(axis=0))
+    (tmp_path / "scanner.yaml").write_text("samples: 1024\nbit_depth: 12\nreference: ref.npy")
+    assert "also an input" in refused("reconstruct", tmp_path, "--out", tmp_path / "ref.npy")
+    cli("reconstruct", tmp_path, "--out", tmp_path / "out/a.npy")
+    assert len(np.load(tmp_path / "out/a.npy")) == 2
+
+
+def test_numbered_backgrounds_are_averaged_and_too_large_a_sum_is_refused(
+    cli, refused, eye, codes, scanner, tmp_path
+):
+    for name, bscan in (("dark1", 0), ("dark2", 1), ("other", 2)):
+        np.save(tmp_path / f"{name}.npy", codes[bscan])
+    darks, out = sorted(tmp_path.glob("dark*")), ["--out", tmp_path / "a.npy"]
+    cli("reconstruct", eye, "--background", *darks, *out)
+    expected = reconstruct(codes, scanner.replace(reference=codes[:2].mean(axis=(0, 1))))
+    assert np.median(np.abs(np.load(tmp_path / "a.npy") - expected)) < 1e-3
+    assert "add up to far more" in refused(
+        "reconstruct", eye, "--background", *darks, tmp_path / "other.npy", *out
+    )
+
+
+def test_frames_of_a_longer_volume_are_not_mixed_in(cli, refused, raw, tmp_path):
+    cli("reconstruct", raw, "--out", tmp_path / "a.png")
+    assert "a_0002.png" in refused(
+        "reconstruct", raw / "b1.RAW", raw / "b2.RAW", "--out", tmp_path / "a.png"
+    )

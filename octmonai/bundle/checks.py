@@ -72,6 +72,14 @@ def check_values(config: dict[str, Any]) -> None:
         raise InputError(f"--{describe(error, _Overrides)}") from None
 
 
+def check_unused(config: dict[str, Any]) -> None:
+    """Refuse settings that this kind of training would ignore."""
+    unused = ["model"] if "train" in config and config.get("picture_size") else []
+    unused += ["model", "scanner", "background", "bits"] if "reference" in config else []
+    if given := [key for key in unused if config.get(key)]:
+        raise InputError(f"--{given[0]} does not apply to this kind of training. Leave it out.")
+
+
 def check_ids(config: dict[str, Any], shipped: Path) -> None:
     """Refuse an id that nothing refers to and no shipped config has, and unknown arguments."""
     known = _MONAI_IDS | set(re.findall(r"@(\w+(?:::\w+)?)", str(config).replace("#", "::")))

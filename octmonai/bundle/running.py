@@ -11,7 +11,7 @@ from typing import Any
 from monai.bundle import ConfigWorkflow
 from monai.utils import ensure_tuple, set_determinism
 
-from octmonai.bundle.checks import check_ids, check_values
+from octmonai.bundle.checks import check_ids, check_unused, check_values
 from octmonai.errors import InputError, explain, print_errors_as_one_line
 from octmonai.locations import bundle_path
 
@@ -24,6 +24,7 @@ def start(bundle: str) -> None:
     config = _workflow().parser.get()
     check_ids(config, bundle_path(bundle))
     check_values(config)
+    check_unused(config)
     if isinstance(config.get("seed"), int):
         set_determinism(config["seed"])
 

@@ -22,10 +22,10 @@ def calibrate_from_sharpness(fringes: np.ndarray, scanner: Scanner) -> tuple[Sca
     searches = [_search(fringes, option) for option in options]
     # With either sign the polynomial can make up much of the table, so prefer the smaller one.
     best = max(sharpness for _, sharpness, _ in searches)
-    close = [n for n, (_, sharpness, _) in enumerate(searches) if sharpness > 0.97 * best]
+    close = [n for n, (_, sharpness, _) in enumerate(searches) if sharpness >= 0.97 * best]
     chosen = min(close, key=lambda n: np.abs(searches[n][0]).sum())
     terms, sharpness, curve = searches[chosen]
-    if sharpness < 1.08 * np.median(curve[:, 1]):
+    if sharpness <= 1.08 * np.median(curve[:, 1]):
         raise InputError(
             "no dispersion makes this sample sharper than another. Record one with clear "
             "interfaces, such as tape, away from zero delay."

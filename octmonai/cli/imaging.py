@@ -4,7 +4,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import Parser, add_command, add_inputs, add_out, add_recording, add_seed
+from octmonai.cli.options import (
+    Parser,
+    add_command,
+    add_inputs,
+    add_out,
+    add_recording,
+    add_seed,
+    add_series,
+)
 from octmonai.errors import InputError
 
 _FORMATS = ("npy", "nii", "nii.gz", "tif", "png", "dcm")
@@ -26,22 +34,18 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--texture", action="store_true", help="add synthetic speckle")
     add_seed(parser)
-    _add_series(parser)
+    add_series(parser)
     _add_output(parser)
 
     parser = add_command(commands, "convert", convert)
     add_inputs(parser)
-    _add_series(parser)
+    add_series(parser)
     _add_output(parser)
 
 
 def _add_fringes(parser: Parser) -> None:
     add_recording(parser)
     parser.add_argument("--bits", type=int, metavar="N", help="first truncate the codes to N bits")
-
-
-def _add_series(parser: Parser) -> None:
-    parser.add_argument("--series", type=int, metavar="N", help="which of a file's image series")
 
 
 def _add_output(parser: Parser) -> None:
@@ -112,7 +116,7 @@ def restore(
             return save_restored_images(open_images(inputs, series), out, loaded, laterality)
         # In a batch, the uncertainty's name is put before each result's.
         errors = (
-            out.with_name(f"{uncertainty.stem}_{out.name}")
+            out.with_name(f"{uncertainty.name.partition('.')[0]}_{out.name}")
             if uncertainty and out != where["out"]
             else uncertainty
         )
@@ -150,13 +154,18 @@ def _run(
 ) -> None:
     """All inputs as one volume into a file, or each by itself into a folder."""
     from octmonai.inference.batches import run_batch
-    from octmonai.io.writers import image_format
-    from octmonai.scanner import Scanner
+    from octmonai.io.writers import FORMATS, image_format
+    from octmonai.recordings.opening import profile_files_of
 
-    if out.suffix and not out.is_dir() and not kind:
-        image_format(out)
+    if not out.is_dir() and (
+        out.suffix and (not kind or out.name.lower().endswith(tuple(FORMATS)))
+    ):
+        if image_format(out) != f".{kind or image_format(out)[1:]}":
+            raise InputError(f"{out} names another format than --format {kind}. Drop one of them.")
         job(inputs, out)
         return
-    # The profile as loaded, so that a changed table counts too. `samples` may be the file's.
-    profile = scanner and Scanner.read_keys(scanner)
-    run_batch(inputs, suffixes, out, f".{kind or 'nii'}", job, (settings, profile), depends_on)
+
+    def sources(path: Path) -> list[Path]:
+        return [*depends_on, *profile_files_of(scanner, path)]
+
+    run_batch(inputs, suffixes, out, f".{kind or 'nii'}", job, settings, sources)

@@ -52,6 +52,10 @@ def add_out(parser: Parser, metavar: str = "DIR", summary: str = "the folder to 
     parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=summary)
 
 
+def add_series(parser: Parser) -> None:
+    parser.add_argument("--series", type=int, metavar="N", help="which of a file's image series")
+
+
 def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=whole_number, default=0, help="default: 0")
 

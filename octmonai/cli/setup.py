@@ -1,11 +1,10 @@
 """`info` and `calibrate`: getting to know a file and its scanner."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
 from octmonai.cli.options import add_command, add_inputs, add_out, add_recording
-from octmonai.errors import InputError, explain
+from octmonai.errors import InputError
 
 
 def register(commands: Any) -> None:
@@ -24,6 +23,7 @@ def register(commands: Any) -> None:
 
 def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     """Say what a file holds, and propose a scanner profile for one that needs it."""
+    from octmonai.inference.batches import raise_if_failed, report_failure
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
     from octmonai.io.profiles import save_scanner
@@ -35,23 +35,24 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     paths, failed, first = find_files(inputs, FRINGE_SUFFIXES + IMAGE_SUFFIXES), 0, None
     for path in paths:
         try:
-            descriptions, proposed = summarise(path, scanner)
+            descriptions, profile, guessed = summarise(path, scanner)
         except (InputError, OSError) as error:
             if len(paths) == 1:
                 raise
-            print(f"error: {explain(error)}", file=sys.stderr)
+            report_failure(path, error)
             failed += 1
             continue
         for lines in descriptions:
             print(path, *(f"  {name + ':':<14}{text}" for name, text in lines.items()), sep="\n")
-        if proposed:
-            first = first or proposed
+        first = first or profile
+        if profile and guessed:
             print("Proposed scanner.yaml. It is a guess: check alines and bit_depth.")
-            print(proposed.to_yaml())
+            print(profile.to_yaml())
+    if out and not first:
+        raise InputError(f"{inputs[0]} holds no fringes, so there is no profile. Leave out --out.")
     if out and first:
         save_scanner(first, out)
-    if failed:
-        raise InputError(f"{failed} of {len(paths)} files could not be read. See above.")
+    raise_if_failed(failed, len(paths))
 
 
 def calibrate(

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_group, add_inputs, add_out, add_seed
+from octmonai.cli.options import add_command, add_group, add_inputs, add_out, add_seed, add_series
 from octmonai.errors import InputError
 from octmonai.locations import bundle_path
 
@@ -31,6 +31,7 @@ def register(commands: Any) -> None:
         add_seed(parser)
     parser = add_command(group, "image", simulate_from_images)
     add_inputs(parser)
+    add_series(parser)
     add_out(parser)
     add_seed(parser)
 
@@ -52,12 +53,12 @@ def simulate(**options: Any) -> None:
     simulate_eye(**options)
 
 
-def simulate_from_images(inputs: list[Path], out: Path, seed: int) -> None:
+def simulate_from_images(inputs: list[Path], series: int | None, out: Path, seed: int) -> None:
     """real B-scans, used as reflectivity maps"""
     from octmonai.recordings import open_images
     from octmonai.simulate.volumes import simulate_images
 
-    images = open_images(inputs)
+    images = open_images(inputs, series)
     simulate_images(
         out, map(images.levels.to_db, images), images.shape, images.facts.spacing_um, seed
     )

@@ -1,6 +1,5 @@
 """A calibration from files to a profile and a plot."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from octmonai.io.atomic import atomic, protect
 from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.profiles import profile_files, save_scanner
 from octmonai.recordings import Recording, open_recording
+from octmonai.recordings.blanks import partners
 from octmonai.recordings.finding import find_files
 from octmonai.recordings.opening import mean_spectrum
 from octmonai.scanner import Scanner
@@ -50,6 +50,8 @@ def calibrate(
     before = recording.scanner
 
     fringes = _fringes(recording, blanks, keep_mean=True)
+    if not fringes.any():
+        raise InputError(f"{recording} is blank or wholly saturated. Record it again.")
     mirrors = isolate(fringes)
     if source is None and not are_at_several_depths(mirrors):
         note("This is no mirror at several depths, so only the dispersion is calibrated.")
@@ -111,30 +113,13 @@ def _fringes(recording: Recording, blanks: Sequence[Path], keep_mean: bool) -> n
 
 
 def _partners(path: Path, blanks: Sequence[Path]) -> list[Path]:
-    """One background of each kind: the only one, or the one with the same trailing number."""
-    kinds: dict[tuple[Path, str], list[Path]] = {}
-    for blank in blanks:
-        kinds.setdefault((blank.parent, _numbered(blank)[0]), []).append(blank)
-    partners = []
-    for kind in kinds.values():
-        same = (
-            kind if len(kind) == 1 else [b for b in kind if _numbered(b)[1] == _numbered(path)[1]]
+    kinds = partners(path, blanks)
+    if unpaired := [kind for kind in kinds if len(kind) > 1]:
+        raise InputError(
+            f"{path} has no one background with its number among those like "
+            f"{unpaired[0][0].name}. Give one of each kind for all, or one for each number."
         )
-        if len(same) != 1:
-            raise InputError(
-                f"{path} has no one background with its number among those like {kind[0].name}. "
-                "Give one of each kind for all, or one for each number."
-            )
-        partners += same
-    return partners
-
-
-def _numbered(path: Path) -> tuple[str, int | None]:
-    found = re.fullmatch(
-        r"(.*?)(\d*)", path.name.removesuffix(".gz").rpartition(".")[0] or path.name
-    )
-    assert found
-    return found[1], int(found[2]) if found[2] else None
+    return [kind[0] for kind in kinds]
 
 
 def _draw_peaks(before: np.ndarray, after: np.ndarray) -> Figure:

@@ -10,7 +10,7 @@ from monai.utils import ensure_tuple
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, concerning, suggestion
 from octmonai.inference.model import Model, load_model
-from octmonai.inference.restoration import match
+from octmonai.inference.restoration import check_restores_fringes, match
 from octmonai.locations import bundle_path
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
@@ -57,16 +57,9 @@ def plan_evaluation(
         raise InputError(f"there is no part called {part!r}. {suggestion(str(part), PARTS)}")
     loaded = [load_model(folder, device) for folder in ensure_tuple(models or bundle_path())]
     for model in loaded:
-        if model.card.images:
-            raise InputError(f"{model.folder} restores images, not fringes. Use another model.")
-    trained_on_it = [m for m in loaded if m.card.data.get("fingerprint") == recording.fingerprint()]
-    split = trained_on_it[0].card.data["split"] if trained_on_it and split == "auto" else split
-    for model in trained_on_it:
-        if part == "all" or model.card.data["split"] != split:
-            raise InputError(
-                f"{model.folder} was trained on B-scans that would be scored. "
-                f"Score its test part, with the split by {model.card.data['split']}."
-            )
+        check_restores_fringes(model)
+        if split == "auto" and model.card.data.get("fingerprint") == recording.fingerprint():
+            split = model.card.data["split"]
     if part == "all":
         fitted_on = scored = list(range(len(recording)))
         description = f"all {len(scored)} B-scans"
@@ -74,6 +67,14 @@ def plan_evaluation(
         parts = split_recording(recording, split)
         fitted_on, scored = parts.train, getattr(parts, part)
         description = f"the {len(scored)} {part} B-scans of {len(recording)} (split: {parts.by})"
+
+    marks = set(map(recording.mark, scored))
+    for model in loaded:
+        if marks & set(model.card.data.get("trained_on", "").split()):
+            raise InputError(
+                f"{model.folder} was trained on B-scans that would be scored. Score the test part "
+                "of the same recording and split, or new B-scans with --part all."
+            )
 
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
     default = [depth for depth in PAPER_BITS if depth < scanner.bits] or [2]

@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from octmonai.errors import InputError, explain
-from octmonai.io.atomic import atomic, identity
+from octmonai.io.atomic import atomic
 from octmonai.recordings.finding import find_files
 
 _RECEIPTS = ".octmonai-done"
@@ -21,68 +24,90 @@ def run_batch(
     suffix: str,
     job: Callable[[Path, Path], list[Path]],
     settings: object,
-    depends_on: Sequence[Path] = (),
+    depends_on: Callable[[Path], Sequence[Path]],
 ) -> None:
     """Call `job(input, output)`, which returns the files that it wrote, for each input file.
 
-    An input is done if its files are there and neither it, `settings` nor `depends_on` changed.
+    An input is done if its files are there, and neither it, `settings` nor the files in
+    `depends_on(input)` have changed. A result is only ever replaced by one of the same input.
     """
-    outputs = _name_outputs(inputs, suffixes, folder, suffix)
-    taken = {identity(source) for source in outputs if source.exists()}
-    common = [repr(settings), *map(_stamp, depends_on)]
-    failed, skipped = [], 0
-    for source, out in outputs.items():
-        receipt = out.parent / _RECEIPTS / out.name
-        try:
-            if out.exists() and identity(out) in taken:
-                raise InputError(f"{out} is also an input. Choose another output folder.")
-            beside = [path for path in [source.parent / "scanner.yaml"] if path.exists()]
-            asked = hashlib.sha256(
-                repr([common, *map(_stamp, [source, *beside])]).encode()
-            ).hexdigest()
-            if _is_done(receipt, asked):
-                skipped += 1
-                continue
-            written = {path.name: path.stat().st_size for path in job(source, out)}
-            with atomic(receipt) as target:
-                target.write_text(json.dumps({"asked": asked, "files": written}))
-        except Exception as error:
-            if (message := explain(error)) is None:
-                raise
-            print(
-                f"error: {message if str(source) in message else f'{source}: {message}'}",
-                file=sys.stderr,
-            )
-            failed.append(source)
-    print(
-        f"{len(outputs) - len(failed) - skipped} done, {skipped} already done, {len(failed)} failed"
-    )
-    if failed:
+    outputs = {
+        path: folder / f"{name}{suffix}" for path, name in output_names(inputs, suffixes).items()
+    }
+    if shared := {path.resolve().parent for path in outputs} & {
+        out.resolve().parent for out in outputs.values()
+    }:
         raise InputError(
-            f"{len(failed)} of {len(outputs)} files failed. Mend them, and run this again."
+            f"{shared.pop()} holds inputs, so results cannot go there. Choose another folder."
         )
+    counts: Counter[str] = Counter()
+    for source, out in outputs.items():
+        try:
+            asked = _digest(settings, *map(_stamp, [source, *depends_on(source)]))
+            counts[_run_one(job, source, out, asked)] += 1
+        except Exception as error:
+            report_failure(source, error)
+            counts["failed"] += 1
+    print(*(f"{counts[state]} {state}" for state in ("done", "already done", "failed")), sep=", ")
+    raise_if_failed(counts["failed"], len(outputs))
 
 
-def _name_outputs(
-    inputs: Sequence[Path], suffixes: tuple[str, ...], folder: Path, suffix: str
-) -> dict[Path, Path]:
-    names: dict[Path, Path] = {}
+def report_failure(source: object, error: Exception) -> None:
+    message = explain(error) or repr(error)
+    print(
+        f"error: {message if str(source) in message else f'{source}: {message}'}", file=sys.stderr
+    )
+
+
+def raise_if_failed(failed: int, total: int) -> None:
+    if failed:
+        raise InputError(f"{failed} of {total} files failed. Mend them, and run this again.")
+
+
+def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, Path]:
+    """For each input file, a relative path without a suffix that no other has."""
+    stems: dict[Path, Path] = {}
     for root in inputs:
         for path in find_files(root, suffixes) if root.is_dir() else [root]:
-            names[path] = path.relative_to(root) if root.is_dir() else Path(path.name)
-    stems = {
-        path: Path(str(name).removesuffix(".gz")).with_suffix("") for path, name in names.items()
-    }
+            name = path.relative_to(root) if root.is_dir() else Path(path.name)
+            stems[path] = Path(str(name).removesuffix(".gz")).with_suffix("")
     # Names that would clash keep their old suffix, and failing that their folder's name too.
     for with_folder in (False, True):
         counts = Counter(str(stem).lower() for stem in stems.values())
         for path, stem in stems.items():
-            if counts[str(stem).lower()] > 1:
+            as_frame = re.fullmatch(r"(.*)_\d{4,}", str(stem).lower())  # of another's pictures
+            if counts[str(stem).lower()] > 1 or (as_frame and as_frame[1] in counts):
                 longer = path.resolve().parent.name / stem
                 stems[path] = longer if with_folder else Path(f"{stem}_{path.suffix[1:]}")
     if len(set(stems.values())) < len(stems):
-        raise InputError(f"two inputs would have one name in {folder}. Give them in separate runs.")
-    return {path: folder / f"{stem}{suffix}" for path, stem in stems.items()}
+        raise InputError("two inputs have the same name and folder name. Give their parent folder.")
+    return stems
+
+
+def _run_one(job: Callable[[Path, Path], list[Path]], source: Path, out: Path, asked: str) -> str:
+    path = out.parent / _RECEIPTS / out.name
+    receipt: dict[str, Any] = {}
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        receipt = dict(json.loads(path.read_bytes()))
+        sizes = {name: (out.parent / name).stat().st_size for name in receipt["files"]}
+        if (receipt["asked"], receipt["files"]) == (asked, sizes):
+            return "already done"
+    mine = {"source": _digest(source.resolve())}
+    taken = out.exists() or out.with_name(f"{out.stem}_0000{out.suffix}").exists()
+    if taken and receipt.get("source") != mine["source"]:
+        raise InputError(f"{out} was made from another input. Delete it, or choose another folder.")
+    _save(path, mine)
+    _save(
+        path,
+        mine
+        | {"asked": asked, "files": {file.name: file.stat().st_size for file in job(source, out)}},
+    )
+    return "done"
+
+
+def _save(path: Path, receipt: dict[str, Any]) -> None:
+    with atomic(path) as target:
+        target.write_text(json.dumps(receipt))
 
 
 def _stamp(path: Path) -> tuple[int, int]:
@@ -90,10 +115,5 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _is_done(receipt: Path, asked: str) -> bool:
-    try:
-        done = json.loads(receipt.read_bytes())
-        sizes = {name: (receipt.parents[1] / name).stat().st_size for name in done["files"]}
-        return bool(done["asked"] == asked and sizes == done["files"])
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+def _digest(*things: object) -> str:
+    return hashlib.sha256(repr(things).encode()).hexdigest()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 import octmonai
 from octmonai.errors import InputError, concerning, reading
@@ -94,5 +94,5 @@ def read_card(folder: Path) -> ModelCard:
 def save_model(folder: Path, card: ModelCard, weights: dict[str, torch.Tensor]) -> None:
     with staging(folder / CARD.parent) as stage:
         tensors = {name: value.contiguous() for name, value in weights.items()}
-        save_file(tensors, stage / WEIGHTS.name)
+        (stage / WEIGHTS.name).write_bytes(save(tensors))  # `save_file` lets only its owner read
         (stage / CARD.name).write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from octmonai.errors import InputError
 from octmonai.io.atomic import protect
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
@@ -57,7 +58,12 @@ def save_images(
     volume = Volume(images.shape, facts, images[0].dtype, identity=images.identity)
     with _output(out, volume, [*images.inputs, *also_read]) as write:
         for index in range(len(images)):
-            image = change(index) if change else images[index]
+            if (image := images[index]).dtype != volume.dtype:
+                raise InputError(
+                    f"{images.locate(index)[0].path} holds {image.dtype}, but the first "
+                    f"{volume.dtype}, so they make no one volume. Give --out a folder."
+                )
+            image = change(index) if change else image
             write(image.round() if image.dtype.kind == "f" != volume.dtype.kind else image)
     return files_written(out, len(images))
 

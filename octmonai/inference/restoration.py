@@ -76,8 +76,7 @@ def match(
     """The model for this scanner's codes, and the scanner with the levels that the model knows."""
     model = as_model(source)
     card, trained = model.card, model.card.scanner
-    if card.images:
-        raise InputError(f"{model.folder} restores images, not fringes. Use another model.")
+    check_restores_fringes(model)
     if trained and trained.samples != scanner.samples:
         raise InputError(
             f"{model.folder} was trained for a scanner of {trained.samples} samples, not "
@@ -99,19 +98,25 @@ def match(
         return model, scanner.replace(
             display_db=trained.display_db, depth_range=trained.depth_range
         )
-    if trained and scanner.noise_db is None:
-        scanner = scanner.replace(noise_db=trained.noise_db)
-    if scanner.noise_db is None and scanner.bits < FULL_BITS:
-        note("noise_db is not set, so the level of empty space is estimated for each B-scan.")
     if trained and scanner.bits not in card.bits:
         if worth_restoring(scanner):
             note(
                 f"{model.folder} was not trained for {scanner.bits} bits; using the shipped model."
             )
         model = shipped_model()
+    elif trained and scanner.noise_db is None:
+        note(f"noise_db is not set; using {trained.noise_db}, which the model was trained with.")
+        scanner = scanner.replace(noise_db=trained.noise_db)
+    if scanner.noise_db is None and scanner.bits < FULL_BITS:
+        note("noise_db is not set, so the level of empty space is estimated for each B-scan.")
     if scanner.bits not in model.card.bits and scanner.bits < FULL_BITS:
         raise InputError(f"{scanner.bits}-bit codes cannot be restored. Record at least 2 bits.")
     return model, scanner
+
+
+def check_restores_fringes(model: Model) -> None:
+    if not model.card.bits:
+        raise InputError(f"{model.folder} is a model of images, not of fringes. Use another model.")
 
 
 def worth_restoring(scanner: Scanner) -> bool:

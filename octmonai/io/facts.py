@@ -64,6 +64,16 @@ class Facts(BaseModel):
     def changed(self, **facts: object) -> Self:
         return self.model_validate(dict(self) | facts)
 
+    def stepping(self, moved_mm: np.ndarray) -> Self:
+        """With the B-scans' step and direction, from how far the second lies from the first."""
+        across = np.array(self.directions[0])
+        if not (step := float(across @ moved_mm)):
+            return self
+        directions = ((np.sign(step) * across + 0).tolist(), *self.directions[1:])
+        return self.changed(
+            directions=directions, spacing_um=(round(1000 * abs(step), 6), *self.spacing_um[1:])
+        )
+
     def affine(self) -> np.ndarray:
         """From (bscan, depth, aline) to RAS, as NIfTI and MONAI have it: in millimetres if both
         sizes within a B-scan are known, and else in pixels. An unknown B-scan step counts as 1."""
@@ -81,9 +91,11 @@ class Identity:
     """Patient and study, by DICOM keyword. Only DICOM output reads it, and it never prints."""
 
     attributes: dict[str, str] = field(default_factory=dict, repr=False)
-    source: tuple[str, str] | None = field(
-        default=None, repr=False, compare=False
-    )  # class, instance
+
+    def is_of(self, other: "Identity") -> bool:
+        """Whether both are of one patient and study."""
+        keys = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate")
+        return all(self.attributes.get(key) == other.attributes.get(key) for key in keys)
 
 
 def from_fundus_lines(lines: np.ndarray) -> dict[str, object]:

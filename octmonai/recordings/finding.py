@@ -7,6 +7,7 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from octmonai.errors import InputError
+from octmonai.io.images.dicom import is_dicom
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -31,5 +32,11 @@ def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
 
 
 def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
-    files = [p for p in folder.glob(pattern) if p.name.lower().endswith(suffixes) and p.is_file()]
+    files = [p for p in folder.glob(pattern) if p.is_file() and _fits(p, suffixes)]
     return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)
+
+
+def _fits(path: Path, suffixes: tuple[str, ...]) -> bool:
+    """Archives save DICOM under any name."""
+    named = path.name.lower().endswith(suffixes)
+    return named or (".dcm" in suffixes and path.name != "DICOMDIR" and is_dicom(path))

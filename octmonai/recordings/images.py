@@ -42,15 +42,19 @@ class Images(Scans):
         self.check_one_size()
         first = self.files[0]
         for file in self.files:
-            if (file.identity, file.facts.changed(description="")) != (
-                first.identity,
-                first.facts.changed(description=""),
-            ):
+            alike = file.facts.changed(description="") == first.facts.changed(description="")
+            if not (alike and file.identity.is_of(first.identity)):
                 raise InputError(
                     f"{file.path} differs from {first.path} in patient, eye, pixel size or "
                     "precision, so they make no one volume. Give --out a folder."
                 )
-        return first.facts.changed(levels=self.levels)
+        facts, positions = (
+            first.facts.changed(levels=self.levels),
+            [f.position_mm for f in self.files[:2]],
+        )
+        if first.shape[0] == 1 and len(positions) == 2 and all(positions):  # a file to each B-scan
+            return facts.stepping(np.subtract(positions[1], positions[0]))
+        return facts
 
     @property
     def identity(self) -> Identity:
@@ -126,6 +130,9 @@ class Pairs(Images):
             raise InputError(
                 f"{self} and {self.references} are on different scales. Export both alike."
             )
+
+    def fingerprint(self) -> str:
+        return super().fingerprint() + self.references.fingerprint()
 
     def shared_levels(self, indices: Sequence[int]) -> Levels:
         """One range for values such as dBFS, from the B-scans in `indices`. Pictures and linear

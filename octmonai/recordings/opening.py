@@ -9,9 +9,11 @@ import numpy as np
 
 from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FRINGE_SUFFIXES, FringeFile, describes_itself, open_fringes
+from octmonai.recordings.blanks import partners
 from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.recording import Recording
 from octmonai.scanner import Scanner
+from octmonai.scanner.layout import code_scale
 from octmonai.signal.background import mean_aline
 from octmonai.signal.decoding import Extent, check_extent, measure, settle
 from octmonai.signal.reconstruction import warn_if_erased
@@ -24,14 +26,17 @@ def open_recording(
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
-    Without `scanner`, the `scanner.yaml` beside the input is used, if there is one. The mean
-    A-lines of the `background` recordings are added up, and are subtracted in place of each
-    B-scan's own. `warn` says so if that subtraction would erase the sample.
+    Without `scanner`, the `scanner.yaml` beside the input is used, if there is one. The
+    `background` recordings of each kind are averaged, and the kinds' sum is subtracted in place of
+    each B-scan's mean A-line. `warn` says so if that subtraction would erase the sample.
     """
     found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
         raise InputError("no input is given. Name the fringes: --dataset_dir PATH in a bundle.")
     given, profile_files = load_profile(scanner, found[0])
+    blanks = find_files(background, FRINGE_SUFFIXES)
+    others = {path.resolve() for path in (*profile_files, *blanks)}  # which a folder may hold too
+    found = [path for path in found if path.resolve() not in others] or found
     files = [open_fringes(path, given) for path in found]
     layout = _with_files_own_keys(given, files)
     extents = [_extent(file, layout) for file in files]
@@ -41,10 +46,9 @@ def open_recording(
         with concerning(file.path):
             check_extent(extent, layout)
 
-    blanks = find_files(background, FRINGE_SUFFIXES)
     recording = Recording(files, layout, [*profile_files, *blanks])
     if blanks:
-        recording.use_reference(sum(mean_spectrum(path, layout) for path in blanks))
+        recording.use_reference(_background(recording, blanks))
     if warn:
         with concerning(recording):
             warn_if_erased(recording[len(recording) // 2], recording.scanner)
@@ -52,16 +56,36 @@ def open_recording(
 
 
 def load_profile(scanner: Profile, beside: Path) -> tuple[Scanner | None, list[Path]]:
-    """The profile that is given, or else the one beside an input, and its file."""
+    """The profile that is given, or else the one beside an input, and its files."""
     if isinstance(scanner, Scanner):
         return scanner, []
-    path = beside.parent / "scanner.yaml" if scanner is None else Path(scanner)
+    if not (files := profile_files_of(scanner, beside)):
+        return None, []
+    path = files[0]
     if scanner is None:
-        if not path.is_file():
-            return None, []
         note(f"Using the scanner profile {path}.")
     reader = describes_itself(beside)
-    return Scanner.load(path, samples=reader(beside).shape[2] if reader else None), [path]
+    return Scanner.load(path, samples=reader(beside).shape[2] if reader else None), files
+
+
+def profile_files_of(scanner: str | PathLike[str] | None, beside: Path) -> list[Path]:
+    path = beside.parent / "scanner.yaml" if scanner is None else Path(scanner)
+    return Scanner.files(path) if scanner or path.is_file() else []
+
+
+def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
+    layout, own = recording.layout, recording.files[0].path if len(recording.files) == 1 else None
+    kinds = [
+        np.mean([mean_spectrum(path, layout) for path in kind], 0) for kind in partners(own, blanks)
+    ]
+    zero, step = code_scale(layout)
+    total = np.sum(kinds, axis=0) + (len(kinds) - 1) * min(zero / step, 0)  # count mid-scale once
+    if len(kinds) > 1 and total.mean() > 1.5 * recording[0].mean():
+        raise InputError(
+            f"{blanks[0]} and the other backgrounds add up to far more than {recording}. Give one "
+            "for each arm, or name repeats alike but for a trailing number."
+        )
+    return total
 
 
 def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:

@@ -34,14 +34,19 @@ class Recording(Scans):
         self.inputs = [*(file.path for file in files), *also_read]
         own = files[0].reference
         self._own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
+        if layout.bidirectional and (
+            odd := [f for f in files[:-1] if f.shape[0] > 1 and f.shape[0] % 2]
+        ):
+            raise InputError(
+                f"{odd[0].path} has an odd number of B-scans, so the next file could start in "
+                "either direction. Give --out a folder if each starts forward, or join them."
+            )
         with concerning(self):
             check_repeats(len(self), self.repeats)
 
     def __getitem__(self, index: int) -> np.ndarray:
         file, place = self.locate(index)
-        # With a file to each B-scan, the direction of scanning alternates from file to file.
-        turn = place if file.shape[0] > 1 else range(len(self))[index]
-        codes = decode(file.read(place)[None], self.layout, turn)[0]
+        codes = decode(file.read(place)[None], self.layout, index % len(self))[0]
         if self._own_references and file.reference:
             # The scanner has one reference, so each B-scan's drift from that is taken off here.
             drift = (file.reference(place) - self.layout.reference)[

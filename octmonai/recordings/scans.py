@@ -53,10 +53,11 @@ class Scans:
 
     def fingerprint(self) -> str:
         """Recognises these scans under another name, and tells nothing about their subject."""
-        digest = hashlib.sha256(str(len(self)).encode())
-        for index in self.spread():
-            digest.update(self[index].tobytes())
-        return digest.hexdigest()[:16]
+        return _digest(repr([len(self), *map(self.mark, self.spread())]).encode())
+
+    def mark(self, index: int) -> str:
+        """The same for one B-scan."""
+        return _digest(self[index].tobytes())
 
     def check_one_size(self) -> None:
         first = self.files[0]
@@ -66,3 +67,7 @@ class Scans:
                     f"{file.path} has B-scans of {file.shape[1:]} and {first.path} of "
                     f"{first.shape[1:]}, so they make no one volume. Give --out a folder."
                 )
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]

@@ -1,5 +1,6 @@
 """What a file is and what is in it, in words. No patient detail is among them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,45 +21,45 @@ Lines = dict[str, str]
 _LISTED = 8
 
 
-def summarise(path: Path, scanner: Path | None) -> tuple[list[Lines], Scanner | None]:
-    """A description of each series in the file, and a proposed profile if it needs one."""
+def summarise(path: Path, scanner: Path | None) -> tuple[list[Lines], Scanner | None, bool]:
+    """A description of each series; the profile, for fringes; and whether that is a guess."""
     name = path.name.lower()
     is_array = name.endswith(SUFFIXES)
     if is_dicom(path) or (
         name.endswith(IMAGE_SUFFIXES) and not (is_array and (scanner or _holds_fringes(path)))
     ):
         found = find_series(path)
-        return [
-            _images(images, n if len(found) > 1 else None) for n, images in enumerate(found, 1)
-        ], None
+        numbers = range(1, len(found) + 1) if len(found) > 1 else [None]
+        return list(map(_images, found, numbers)), None, False
     profile, _ = load_profile(scanner, path)
-    proposed = None
-    if profile is None and not describes_itself(path):
+    if guessed := profile is None and not describes_itself(path):
         keys = _guess_axes(path) if is_array else guess_layout(path)
-        profile = proposed = _with_code_range(path, Scanner(**keys))
-    return [_fringes(open_recording(path, profile, warn=False))], proposed
+        profile = _with_code_range(path, Scanner(**keys))
+    recording = open_recording(path, profile, warn=False)
+    own = {"reference": None} if recording.files[0].reference else {}
+    return [_fringes(recording)], recording.layout.replace(**own), guessed
 
 
 def _holds_fringes(path: Path) -> bool:
-    """Spectra repeat: one A-line is far more like the mean one than a row of speckle is."""
-    try:
+    """Spectra repeat: A-lines from all over a scan are far more alike than any tissue's are."""
+    with suppress(InputError):
+        facts = find_series(path)[0].files[0].facts
+        if facts.description:  # we wrote it
+            return False
+    with suppress(InputError):
         return len(open_stored(path).shape) == 1 or _spectral_axis(path)[1] > 0.85
-    except InputError:
-        return False
+    return False
 
 
 def _spectral_axis(path: Path) -> tuple[int, float]:
-    """The length of the axis along which a corner of the array repeats best, and how well."""
+    """The length of the axis along which a spread of lines repeats best, and how well."""
     stored, found = open_stored(path), [(0, 0.0)]
+    spread = [slice(None, None, n // 24 + 1) for n in stored.shape]
     for axis, size in enumerate(stored.shape):
         if 256 <= size <= 65536:
-            middles = [slice(max(n // 2 - 16, 0), n // 2 + 16) for n in stored.shape]
-            values = stored.fetch((*middles[:axis], slice(None), *middles[axis + 1 :]))
-            if (
-                values.dtype.kind in "uif"
-                and values.size > size
-                and (values.dtype.kind != "f" or np.median(values) >= 0)
-            ):
+            values = stored.fetch((*spread[:axis], slice(None), *spread[axis + 1 :]))
+            in_decibels = values.dtype.kind == "f" and np.median(values) < -20
+            if values.dtype.kind in "uif" and values.size > size and not in_decibels:
                 lines = np.moveaxis(values.astype(float), axis, -1).reshape(-1, size)
                 found.append((size, lines.mean(axis=0).var() / (lines.var() + 1e-30)))
     return max(found, key=lambda pair: pair[1])

@@ -122,8 +122,10 @@ class Scanner(BaseModel):
                     raise ValueError(f"{key} must rise or fall throughout. Check that table.")
         if self.resample and self.wavelengths:
             raise ValueError("resample and wavelengths say the same thing. Keep one of them.")
-        if self.wavelengths and min(self.wavelengths) <= 0:
-            raise ValueError("wavelengths must be above 0. Give them in nanometres.")
+        if self.wavelengths and not 200 < self.wavelengths[0] < 15000:
+            raise ValueError(
+                f"wavelengths start at {self.wavelengths[0]:g}. Give them in nanometres."
+            )
         if (
             self.resample
             and np.ptp(np.clip(self.resample, 0, self.samples)) < len(self.resample) / 4
@@ -140,20 +142,17 @@ class Scanner(BaseModel):
 
         `samples` stands in for that key, for a recording that states it.
         """
-        keys = ({"samples": samples} if samples else {}) | cls.read_keys(Path(path))
+        keys = ({"samples": samples} if samples else {}) | read_mapping(Path(path))
+        keys |= {key: read_table(file) for key, file in _table_files(Path(path), keys).items()}
         with concerning(path):
             origin = keys.pop("resample_origin", None)
             scanner = cls(**keys)
             return scanner._counted_from_zero(origin) if scanner.resample else scanner
 
     @staticmethod
-    def read_keys(path: Path) -> dict[str, Any]:
-        """A profile's keys, unchecked, with the tables in place of their files' names."""
-        keys = read_mapping(path)
-        for key in TABLES:
-            if isinstance(name := keys.get(key), str):
-                keys[key] = read_table(path.parent / name.replace("\\", "/")).tolist()
-        return keys
+    def files(path: Path) -> list[Path]:
+        """A profile and the tables that it names."""
+        return [path, *_table_files(path, read_mapping(path)).values()]
 
     def _counted_from_zero(self, origin: Any) -> Self:
         table = np.array(self.resample)
@@ -246,6 +245,11 @@ class Scanner(BaseModel):
         if axial is None and (table := self.decoded().wavelengths):
             axial = (1 - 1 / len(table)) / (2000 * abs(1 / table[0] - 1 / table[-1]))
         return self.bscan_um, axial and axial / self.refractive_index, self.lateral_um
+
+
+def _table_files(profile: Path, keys: dict[str, Any]) -> dict[str, Path]:
+    named = (key for key in TABLES if isinstance(keys.get(key), str))
+    return {key: profile.parent / keys[key].replace("\\", "/") for key in named}
 
 
 def check_bits(bits: int, source_bits: int) -> None:

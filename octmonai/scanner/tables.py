@@ -17,14 +17,21 @@ def read_table(path: Path) -> np.ndarray:
         raise InputError(f"{path} is over 64 MiB, too large for a table. Name the right file.")
     with reading(path, "Save the table as UTF-8 text or as .npy."):
         if path.suffix.lower() == ".npy":
-            table = np.array(np.load(path, mmap_mode="r"), float, ndmin=2)
+            table = np.atleast_2d(np.load(path, mmap_mode="r")).astype(float, casting="same_kind")
         else:
             table = _parse(path.read_text("utf-8-sig"), path)
     table = table if table.shape[0] >= table.shape[1] else table.T
-    if table.shape[1] == 2 and _counts(table[:, 0]):
-        table = table[:, 1:]
+    if table.shape[1] == 2 and (_counts(table[:, 0]) or _counts(table[:, 1])):
+        table = table[:, 1:] if _counts(table[:, 0]) else table[:, :1]
+    if not np.isfinite(table).all():
+        raise InputError(
+            f"{path}: value {np.argmin(np.isfinite(table)) + 1} is no number. Correct it."
+        )
     if table.ndim != 2 or table.shape[1] != 1:
-        raise InputError(f"{path} holds a table of shape {table.shape}. Keep one row or column.")
+        raise InputError(
+            f"{path} holds a table of shape {table.shape}. Keep one row or column, with no "
+            "thousands separators."
+        )
     return table[:, 0]
 
 
@@ -34,14 +41,12 @@ def _counts(column: np.ndarray) -> bool:
 
 def _parse(text: str, path: Path) -> np.ndarray:
     lines = [re.sub("[\"']|[#%].*", "", line.replace("−", "-")) for line in text.splitlines()]
-    lines = [line.strip(" \t\xa0,;") for line in lines]
+    lines = [_unlabelled(line.strip(" \t\xa0,;")) for line in lines]
     body = [n for n, line in enumerate(lines) if _numeric(re.split(r"[\s;,]+", line))]
     if not body:
-        raise InputError(f"{path} holds no numbers. Name the file with one value per sample.")
+        raise InputError(f"{path} holds no row or column of numbers alone. Keep just one.")
     for number in range(body[0], len(lines)):
-        cells = re.split(r"[\s;,]+", lines[number])
-        labelled_row = len(cells) > 16 and _numeric(cells[1:])
-        if lines[number] and not _numeric(cells) and not labelled_row:
+        if lines[number] and not _numeric(re.split(r"[\s;,]+", lines[number])):
             raise InputError(
                 f"{path}, line {number + 1}: {lines[number][:40]!r} is not a number. "
                 "Correct or delete that line."
@@ -56,12 +61,25 @@ def _parse(text: str, path: Path) -> np.ndarray:
                     f"{path}: {lines[body[-1]]!r} could be two columns or have a decimal comma. "
                     "Save one column with decimal points."
                 )
+        commas = [cell for row in rows for cell in row if "," in cell]
+        if commas and all(re.fullmatch(r"-?[1-9]\d?,\d{3}", cell) for cell in commas):
+            raise InputError(
+                f"{path}: the comma in {commas[0]!r} could mark thousands or decimals. "
+                "Save it with decimal points and no thousands separators."
+            )
         rows = [[cell.replace(",", ".") for cell in row] for row in rows]
     else:
         rows = [re.split(r"[\s;,]+", lines[number]) for number in body]
     if len({len(row) for row in rows}) > 1:
         raise InputError(f"{path} has rows of different lengths. Keep one row or column.")
     return np.array(rows, float)
+
+
+def _unlabelled(line: str) -> str:
+    """A long row without the name at its start."""
+    label = re.match(r"[^\W\d][^,;\t]*?[\s;,:=]+(?=[-+.\d])", line)
+    cells = re.split(r"[\s;,]+", line[label.end() :]) if label else []
+    return line[label.end() :] if label and len(cells) >= 16 and _numeric(cells) else line
 
 
 def _numeric(cells: list[str]) -> bool:

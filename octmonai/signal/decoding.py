@@ -15,10 +15,14 @@ class Extent(NamedTuple):
     low: float
     high: float
     whole: bool
+    step: float = np.inf  # the least difference that was seen between two values
 
     def joined(self, other: "Extent") -> "Extent":
         return Extent(
-            min(self.low, other.low), max(self.high, other.high), self.whole and other.whole
+            min(self.low, other.low),
+            max(self.high, other.high),
+            self.whole and other.whole,
+            min(self.step, other.step),
         )
 
 
@@ -36,10 +40,22 @@ def measure(values: np.ndarray, scanner: Scanner) -> Extent:
     if values.dtype.kind not in "uif":
         raise InputError(f"it holds {values.dtype} values, not converter codes. Give raw fringes.")
     values = kept_part(values, scanner)
-    low, high = float(values.min()), float(values.max())
+    high = float(values.max())
+    fits = (
+        values.dtype.kind == "u" and scanner.bit_depth and high < 2**scanner.bits
+    )  # the usual case
+    low = 0.0 if fits and not scanner.full_scale else float(values.min())
     if not np.isfinite([low, high]).all():
         raise InputError("it holds NaN or infinite values. Check dtype, or remove those A-lines.")
-    return Extent(low, high, values.dtype.kind != "f" or np.array_equal(values, values.round()))
+    whole = values.dtype.kind != "f" or np.array_equal(values, values.round())
+    if scanner.bit_depth or not scanner.full_scale:
+        return Extent(low, high, whole)
+    return Extent(
+        low,
+        high,
+        whole,
+        float(np.diff(np.unique(values.flat[:16384])).min(initial=high - low or 1)),
+    )
 
 
 def settle(scanner: Scanner, extent: Extent) -> Scanner:
@@ -47,7 +63,11 @@ def settle(scanner: Scanner, extent: Extent) -> Scanner:
     keys: dict[str, object] = {}
     largest = max(extent.high, -extent.low, 1e-30)
     if scanner.full_scale:
-        return scanner if scanner.bit_depth else scanner.replace(bit_depth=16)
+        if scanner.bit_depth:
+            return scanner
+        bits = int(np.clip(np.log2(np.ptp(scanner.full_scale) / extent.step).round(), 1, 16))
+        note(f"bit_depth is not set; using {bits}, from the smallest step between the values.")
+        return scanner.replace(bit_depth=bits)
     if scanner.bit_depth is None and not extent.whole:
         top = float(2 ** np.ceil(np.log2(largest)))
         keys = {"bit_depth": 16, "full_scale": (-top if extent.low < 0 else 0.0, top)}

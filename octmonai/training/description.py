@@ -89,4 +89,9 @@ def describe_image_model(
 
 def _data(scans: Scans, split: Split) -> dict[str, Any]:
     # No file names: they can identify a patient, and models get passed around.
-    return {"fingerprint": scans.fingerprint(), "bscans": len(scans), "split": split.by}
+    return {
+        "fingerprint": scans.fingerprint(),
+        "bscans": len(scans),
+        "split": split.by,
+        "trained_on": " ".join(map(scans.mark, split.train)),  # so that these are never scored
+    }

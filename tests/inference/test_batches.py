@@ -33,11 +33,23 @@ def test_a_bad_file_stops_nothing_and_a_rerun_does_only_what_is_left(
     assert "3 done" in cli(*command, "--bits", 5).out
 
 
-def test_a_batch_never_replaces_an_input(cli, folder, codes):
-    assert (
-        "3 failed" in cli("reconstruct", folder, "--format", "npy", "--out", folder, status=1).out
-    )
-    assert np.array_equal(np.load(folder / "a.npy"), codes[:2])
+def test_a_batch_replaces_neither_an_input_nor_another_inputs_result(
+    cli, refused, folder, codes, tmp_path
+):
+    assert "holds inputs" in refused("reconstruct", folder, "--format", "png", "--out", folder)
+    cli("reconstruct", folder, "--format", "png", "--out", tmp_path / "out")
+    before = (tmp_path / "out/a_0000.png").read_bytes()
+    np.save(tmp_path / "a.npy", codes[5:7])
+    given = [tmp_path / "a.npy", "--scanner", folder / "scanner.yaml", "--format", "png"]
+    assert "another input" in cli("reconstruct", *given, "--out", tmp_path / "out", status=1).err
+    assert (tmp_path / "out/a_0000.png").read_bytes() == before
+
+
+def test_a_changed_table_makes_a_batch_run_again(cli, folder, tmp_path):
+    (folder / "scanner.yaml").write_text("samples: 1024\nbit_depth: 12\nphase: p.txt")
+    for phase in (0, 1):
+        np.savetxt(folder / "p.txt", phase * np.linspace(-3, 3, 1024) ** 2)
+        assert "3 done" in cli("reconstruct", folder, "--out", tmp_path / "out").out
 
 
 def test_inputs_of_one_name_get_different_outputs(cli, folder, codes, tmp_path):

@@ -122,6 +122,12 @@ def test_one_long_list_of_alines_is_cut_by_alines(tmp_path):
     assert np.array_equal(read(tmp_path / "a.mat", alines=20), CODES)
 
 
+def test_low_bit_volts_give_their_bit_depth(tmp_path):
+    np.save(tmp_path / "a.npy", (CODES >> 8) / 8 - 1)
+    recording = open_recording(tmp_path / "a.npy", Scanner(samples=64, full_scale=(-1, 1)))
+    assert recording.scanner.bits == 4 and np.array_equal(list(recording), CODES >> 8)
+
+
 def test_what_is_ambiguous_names_the_key_that_settles_it(tmp_path):
     scipy.io.savemat(tmp_path / "a.mat", {"dark": CODES[0], "raw": np.resize(CODES, (64, 64))})
     with pytest.raises(InputError, match=r"dark \(20, 64\), raw .*`variable`"):

@@ -212,3 +212,20 @@ def test_a_cut_off_image_is_refused(cli, refused, vol, tmp_path, kind):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
     assert path.name in refused("convert", path, "--out", tmp_path / "out.npy")
     assert not (tmp_path / "out.npy").exists()
+
+
+def test_a_series_with_a_file_to_each_bscan_keeps_its_geometry(dicom, vol, tmp_path):
+    (tmp_path / "series").mkdir()
+    for number in range(3):
+        part = pydicom.dcmread(dicom)
+        part.PixelData, part.NumberOfFrames = part.pixel_array[number].tobytes(), 1
+        part.PerFrameFunctionalGroupsSequence = [part.PerFrameFunctionalGroupsSequence[number]]
+        part.InstanceNumber, part.AcquisitionDateTime = number + 1, f"2020010112000{number}"
+        del (
+            part.ImageComments,
+            part.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices,
+        )
+        part.save_as(tmp_path / f"series/IM{9 - number}")
+    images = open_images(tmp_path / "series")
+    assert np.array_equal(list(images), list(open_images(dicom)))
+    assert np.allclose(images.facts.affine(), open_images(vol).facts.affine())

@@ -50,6 +50,8 @@ def test_a_saved_profile_reads_back_the_same(tmp_path, scanner):
         "\ufeffposition (px)\r\n" + "\r\n".join(TEXT) + "\r\n\r\n",
         ", ".join(TEXT) + ",",
         "\t".join(TEXT),
+        "phase (rad)," + ",".join(TEXT),
+        "," + ",".join(map(str, range(32))) + "\nphase," + ",".join(TEXT),
         "\n".join(TEXT).replace(".", ","),
         ";".join(TEXT).replace(".", ","),
         "% made in MATLAB\n" + "\n".join(f"  {value:.7e}" for value in VALUES),
@@ -64,6 +66,14 @@ def test_tables_as_people_save_them(tmp_path, table):
 def test_a_damaged_line_in_a_table_is_named(tmp_path):
     with pytest.raises(InputError, match=r"t\.txt, line 3"):
         load(tmp_path, "samples: 32\nphase: t.txt", "1\n2\n3x\n4")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"), [("1,{:03d}", "thousands or decimals"), ("0.8{:02d}", "nanometres")]
+)
+def test_wavelengths_that_would_be_misread_are_refused(tmp_path, values, message):
+    with pytest.raises(InputError, match=message):
+        load(tmp_path, "samples: 32\nwavelengths: t.txt", "\n".join(map(values.format, range(32))))
 
 
 def test_counting_from_one_is_seen_or_asked_about(tmp_path):

@@ -18,7 +18,12 @@ def open_array(path: Path, scanner: Scanner) -> FringeFile:
     sizes = {name: stored.shape[axis] for name, axis in axes.items()}
     bscans, alines = sizes.get("bscan", 1), sizes.get("aline", 1)
     across, thickness = axes.get("bscan", axes.get("aline")), 1 if "bscan" in axes else alines
-    if "bscan" not in axes and scanner.alines and alines % scanner.alines == 0:
+    if "bscan" not in axes and scanner.alines and alines > scanner.alines:
+        if alines % scanner.alines:
+            raise InputError(
+                f"{path} has {alines} A-lines, which are no whole B-scans of {scanner.alines}. "
+                "Correct alines in the scanner profile."
+            )
         bscans, alines = alines // scanner.alines, scanner.alines  # one long list of A-lines
         thickness = alines
     planes = (

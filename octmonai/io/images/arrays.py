@@ -26,6 +26,8 @@ def open_tiff(path: Path) -> list[ImageFile]:
     stored = open_stored(path)
     with reading(path, DAMAGED), tifffile.TiffFile(path) as file:
         page, imagej = file.pages.first, file.imagej_metadata or {}
+        if imagej.get("channels", 1) > 1:
+            raise InputError(f"{path} has several channels. Save the intensity alone.")
         facts = Facts.parse(imagej.get("Info")) or Facts()
         if not facts.description and (unit := _MICROMETRES.get(imagej.get("unit", ""))):
             aline, depth = (unit / dots for dots in page.resolution)
@@ -97,7 +99,8 @@ def _described(
         image = read(index)
         if image.dtype.kind not in "uif" or not np.isfinite(image).all():
             raise InputError(f"{stored.path} holds complex or NaN values. Save real intensities.")
-        return image.astype(image.dtype.newbyteorder("="), copy=False)
+        half = image.dtype.kind == "f" and image.dtype.itemsize == 2  # which few formats have
+        return image.astype(np.float32 if half else image.dtype.newbyteorder("="), copy=False)
 
     file = ImageFile(stored.path, stored.format, shape, native, facts)
     return replace(file, facts=facts.changed(levels=facts.levels or whole_range(native(0).dtype)))

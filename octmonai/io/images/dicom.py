@@ -52,8 +52,15 @@ def open_dicom(path: Path) -> list[ImageFile]:
         shape = (int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
         white = 2**header.BitsStored - 1
         facts = _facts(header).changed(levels=Levels(scale="display", range=(0, white)))
+        frames = header.get("PerFrameFunctionalGroupsSequence") or []
+        places = [
+            f.PlanePositionSequence[0] for f in frames[:2] if f.get("PlanePositionSequence")
+        ] or [header]
+        positions = [tuple(map(float, p.get("ImagePositionPatient") or ())) for p in places]
+        if len(positions) == 2 and all(positions):
+            facts = facts.stepping(np.subtract(positions[1], positions[0]))
         known = {key: _text(header[key]) for key in _IDENTITY if header.get(key)}
-        identity = Identity(known, (header.SOPClassUID, header.SOPInstanceUID))
+        identity = Identity(known)
         series = str(header.get("SeriesInstanceUID", path)), int(header.get("InstanceNumber") or 0)
         inverted, signed = (
             header.PhotometricInterpretation == "MONOCHROME1",
@@ -69,7 +76,7 @@ def open_dicom(path: Path) -> list[ImageFile]:
         image = (image.astype(np.int32) + (white + 1) // 2).astype(np.uint16) if signed else image
         return white - image if inverted else image
 
-    return [ImageFile(path, "DICOM", shape, read, facts, identity, series)]
+    return [ImageFile(path, "DICOM", shape, read, facts, identity, series, positions[0] or None)]
 
 
 def _text(element: Any) -> str:
@@ -92,14 +99,7 @@ def _facts(header: Any) -> Facts:
     if cosines := group("PlaneOrientationSequence").get("ImageOrientationPatient"):
         along, down = np.reshape(np.array(cosines, float), (2, 3))
         across = np.cross(along, down)
-        placed = [
-            f.PlanePositionSequence[0].ImagePositionPatient
-            for f in frames[:2]
-            if f.get("PlanePositionSequence")
-        ]
-        if len(placed) == 2 and (moved := float(across @ np.subtract(placed[1], placed[0]))):
-            across, step = np.sign(moved) * across, 1000 * abs(moved)
-        elif facts.description:  # one of ours, which knows the way even with no step to show it
+        if facts.description:  # one of ours, which knows the way even with no step to show it
             across *= np.sign(across @ facts.directions[0]) or 1
         facts = facts.changed(directions=((across + 0).tolist(), down.tolist(), along.tolist()))
     if len(frames) > 1 and not step and not facts.description:

@@ -57,8 +57,8 @@ def _header(volume: Volume, shape: tuple[int, int, int], bits: int) -> Any:
         "SOPClassUID": OPHTHALMIC_TOMOGRAPHY,
         "Modality": "OPT",
         "ImageType": ["DERIVED", "SECONDARY"],
-        "SeriesDescription": f"octmonai: {facts.description}"[:64],
-        "ImageComments": facts.model_dump_json(),
+        "SeriesDescription": f"octmonai: {facts.description.removeprefix('dBFS, ')}"[:64],
+        "ImageComments": volume.picture_facts(),
         "Manufacturer": "octmonai",
         "ManufacturerModelName": "octmonai",
         "DeviceSerialNumber": "none",
@@ -103,6 +103,12 @@ def _header(volume: Volume, shape: tuple[int, int, int], bits: int) -> Any:
     }
     for key in ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID", "FrameOfReferenceUID"):
         attributes[key] = generate_uid(None)
+    known = volume.identity.attributes
+    if known.get("PatientID") and known.get("StudyDate"):  # so that one visit's scans stay together
+        visit = [
+            known.get(key, "") for key in ("PatientID", "PatientBirthDate", "StudyDate", "StudyID")
+        ]
+        attributes["StudyInstanceUID"] = generate_uid(entropy_srcs=visit)
     if facts.pattern:
         meaning = f"{facts.pattern.capitalize()} B-scan pattern"
         attributes["ScanPatternTypeCodeSequence"] = [

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.writers.volume import Volume, Write
 
@@ -23,13 +24,18 @@ def numbered(path: Path, bscans: int) -> list[Path]:
 def png(path: Path, volume: Volume) -> Iterator[Write]:
     from PIL import Image, PngImagePlugin
 
+    bscans = volume.shape[0]
+    if (beyond := numbered(path, max(bscans + 1, 2))[bscans if bscans > 1 else 0]).exists():
+        raise InputError(
+            f"{beyond} would pass for part of this volume. Delete it, or choose another name."
+        )
     text = PngImagePlugin.PngInfo()
-    text.add_text("Description", volume.facts.model_dump_json())
+    text.add_text("Description", volume.picture_facts())
     _, depth, aline = volume.facts.spacing_um
     dpi = (25400 / aline, 25400 / depth) if depth and aline else None
     names, dtype = (
         iter(numbered(path, volume.shape[0])),
-        np.uint16 if volume.dtype == np.uint16 else np.uint8,
+        np.uint16 if volume.dtype.itemsize == 2 else np.uint8,
     )
     with staging(path.parent) as stage:
 

@@ -27,6 +27,12 @@ class Volume:
             .astype(dtype)
         )
 
+    def picture_facts(self) -> str:
+        """As JSON, for a file of grey levels: their range is kept, but they are no longer dBFS."""
+        return self.facts.changed(
+            description=self.facts.description.removeprefix("dBFS, ")
+        ).model_dump_json()
+
     def raw(self, file: BufferedIOBase) -> Write:
         return lambda image: file.write(
             np.ascontiguousarray(image, self.dtype.newbyteorder("<")).data
