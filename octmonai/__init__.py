@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from octmonai.inference.images import restore_images
     from octmonai.inference.model import load_model
     from octmonai.inference.restoration import restore, restore_with_uncertainty
+    from octmonai.inference.segmentation import find_boundaries
     from octmonai.recordings import open_images, open_recording
     from octmonai.scanner import Scanner
     from octmonai.signal.quantisation import truncate
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Scanner",
+    "find_boundaries",
     "load_model",
     "open_images",
     "open_recording",
@@ -40,6 +42,7 @@ _HOMES = {
     "restore": "inference.restoration",
     "restore_with_uncertainty": "inference.restoration",
     "restore_images": "inference.images",
+    "find_boundaries": "inference.segmentation",
     "load_model": "inference.model",
     "truncate": "signal.quantisation",
 }

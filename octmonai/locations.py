@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-RESTORATION = "lowbit_restoration"
+RESTORATION, SEGMENTATION = "lowbit_restoration", "csi_segmentation"
 
 
 def bundle_path(name: str = RESTORATION) -> Path:

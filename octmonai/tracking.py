@@ -125,22 +125,27 @@ def serve_ui(port: int) -> int:
     with socket.socket() as probe:
         if probe.connect_ex(("127.0.0.1", port)) == 0:
             raise InputError(f"port {port} is in use. Choose another with --port.")
-    connect()
-    print(f"Open http://127.0.0.1:{port} in a browser. Ctrl-C stops the server.", flush=True)
-    options = ["--backend-store-uri", uri, "--host", "127.0.0.1", "--port", str(port)]
-    return subprocess.call(
-        [
-            sys.executable,
-            "-m",
-            "mlflow",
-            "server",
-            *options,
-            "--workers",
-            "1",
-            "--no-serve-artifacts",
-        ],
-        env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
-    )
+    latest = [found.experiment_id for found in connect().search_experiments() if found.tags]
+    page = f"/#/experiments/{latest[0]}/runs?workflowType=machine_learning" if latest else ""
+    print(f"Open http://127.0.0.1:{port}{page} in a browser. Ctrl-C stops the server.", flush=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", uri]
+    command += [
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--workers",
+        "1",
+        "--no-serve-artifacts",
+    ]
+    with subprocess.Popen(
+        command, env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    ) as server:
+        try:
+            return server.wait()
+        except KeyboardInterrupt:
+            server.terminate()  # not `kill`, which would leave its worker serving
+            return 0
 
 
 @contextmanager
@@ -162,4 +167,8 @@ def _experiment_id(client: MlflowClient, name: str) -> str:
             return found.experiment_id
         # Beside the store. MLflow's default is whichever folder the first run started in.
         beside = Path(uri.removeprefix(_SQLITE)).absolute().parent / "artifacts" / name
-        return client.create_experiment(name, beside.as_uri() if uri.startswith(_SQLITE) else None)
+        location = beside.as_uri() if uri.startswith(_SQLITE) else None
+        # Without this tag the UI opens its pages for language models.
+        return client.create_experiment(
+            name, location, {"mlflow.experimentKind": "custom_model_development"}
+        )

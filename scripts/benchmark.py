@@ -1,6 +1,6 @@
 """Times octmonai against plain alternatives, in turns, and prints each ratio.
 
-python scripts/benchmark.py [reconstruct] [restore] [train]
+python scripts/benchmark.py [reconstruct] [restore] [segment] [train]
 """
 
 import argparse
@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import scipy.fft
@@ -99,6 +100,53 @@ def restore() -> None:
         print(f"restore 200 x 1024, {name}: {ours:.2f} ms per B-scan: {theirs / 4 / ours:.1f}x")
 
 
+def segment() -> None:
+    from scipy.sparse import diags_array
+    from scipy.sparse.csgraph import dijkstra
+
+    from octmonai.segment import boundaries
+    from octmonai.segment.search import cheapest_path
+    from octmonai.simulate.clinic import clinical_picture, clinical_scene
+
+    rng, spacing_um, searches = np.random.default_rng(1), (None, 3.87, 11.5), []
+    picture = clinical_picture(rng, clinical_scene(rng, (496, 768), *spacing_um[1:]))
+
+    def recorded(costs: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        searches.append((costs, steps))
+        return cheapest_path(costs, steps)
+
+    with mock.patch.object(boundaries, "cheapest_path", recorded):
+        octmonai.find_boundaries(picture, spacing_um)
+
+    def graph(costs: np.ndarray, steps: np.ndarray) -> object:
+        """A node for each pixel, and an edge to each that it may step to in the next A-line."""
+        depths, moves = costs.shape[1], range(1 - len(steps), len(steps))
+        rows, entering = np.arange(costs.size) % depths, costs.ravel() + 1.0  # 0 would be no edge
+        edges = [
+            ((entering + steps[abs(m)]) * ((rows - m >= 0) & (rows - m < depths)))[depths + m :]
+            for m in moves
+        ]
+        return diags_array(edges, offsets=[depths + move for move in moves], format="csr")
+
+    def search(edges: object, depths: int) -> object:
+        return dijkstra(edges, indices=range(depths), min_only=True, return_predecessors=True)
+
+    graphs = [(graph(*given), given[0].shape[1]) for given in searches]
+    whole, ours, theirs, built = race(
+        {
+            "whole": lambda: [octmonai.find_boundaries(picture, spacing_um) for _ in range(10)],
+            "ours": lambda: [cheapest_path(*given) for given in searches],
+            "theirs": lambda: [search(*given) for given in graphs],
+            "built": lambda: [search(graph(*given), given[0].shape[1]) for given in searches],
+        }
+    )
+    print(f"three searches: {ours:.2f} ms, Dijkstra {theirs:.0f} ms: {theirs / ours:.0f}x")
+    print(
+        f"segment 496 x 768, networks included: {whole / 10:.1f} ms, Dijkstra with its graphs "
+        f"built {built:.0f} ms: {10 * built / whole:.1f}x"
+    )
+
+
 def train() -> None:
     # Each in its own process, because the trainer changes how memory is allocated.
     times = []
@@ -169,7 +217,7 @@ def _our_steps(count: int) -> list[float]:
 
 
 if __name__ == "__main__":
-    benchmarks = {job.__name__: job for job in (reconstruct, restore, train)}
+    benchmarks = {job.__name__: job for job in (reconstruct, restore, segment, train)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(benchmarks))
     for chosen in parser.parse_args().names:

@@ -49,6 +49,8 @@ class _Overrides(BaseModel):
         None
     )
     max_minutes: float | None = Field(None, gt=0)
+    truth: Location | None = None
+    pixel_um: list[float] | None = None
     reference: Locations | None = None
     series: int | None = Field(None, ge=1)
     epoch_length: int | None = Field(None, ge=1)

@@ -1,4 +1,4 @@
-"""`reconstruct`, `restore` and `convert`."""
+"""`reconstruct`, `restore`, `convert` and `segment`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +41,18 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     add_series(parser)
     _add_output(parser)
+
+    parser = add_command(commands, "segment", segment)
+    add_inputs(parser)
+    add_series(parser)
+    parser.add_argument(
+        "--pixel-um",
+        nargs="+",
+        type=float,
+        metavar="UM",
+        help="in depth, then between A-lines and B-scans; default: the file's",
+    )
+    add_out(parser)
 
 
 def _add_fringes(parser: Parser) -> None:
@@ -140,6 +152,13 @@ def convert(series: int | None, laterality: str | None, **where: Any) -> None:
         return save_images(open_images(inputs, series), out, laterality)
 
     _run(job, IMAGE_SUFFIXES, ("convert", series, laterality), None, [], **where)
+
+
+def segment(**options: Any) -> None:
+    """Find the ILM, Bruch's membrane and the choroid-sclera interface in retinal images."""
+    from octmonai.inference.segmentation_files import save_segmentation
+
+    save_segmentation(**options)
 
 
 def _run(

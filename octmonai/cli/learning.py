@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from octmonai.cli.options import Parser, add_command, add_group, add_out, add_recording, add_seed
-from octmonai.locations import bundle_path, overlays
+from octmonai.locations import SEGMENTATION, bundle_path, overlays
 
 
 def register(commands: Any) -> None:
@@ -24,7 +24,21 @@ def register(commands: Any) -> None:
     parser.add_argument("--epochs", type=int, metavar="N", help="default: the method's own")
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
-    parser = add_command(group, "restoration", evaluate)
+    _add_scoring(add_command(group, "restoration", evaluate))
+    parser = add_command(group, "segmentation", evaluate_segmentation)
+    _add_scoring(parser)
+    parser.add_argument(
+        "--truth", type=Path, metavar="CSV", help="default: the full-depth segmentation"
+    )
+
+    parser = add_command(group, "faithfulness", faithfulness)
+    add_out(parser)
+    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped one")
+    parser.add_argument("--bits", nargs="+", type=int, metavar="N", help="default: 3 to 8")
+    parser.add_argument("--eyes", type=int, default=15, metavar="N", help="default: 15")
+
+
+def _add_scoring(parser: Parser) -> None:
     _add_shared(parser, "default: 3 to 8")
     parser.add_argument(
         "--model",
@@ -36,12 +50,6 @@ def register(commands: Any) -> None:
     )
     parser.add_argument("--part", choices=["test", "validation", "all"], default="test")
     parser.add_argument("--texture", action="store_true", help="also score with synthetic speckle")
-
-    parser = add_command(group, "faithfulness", faithfulness)
-    add_out(parser)
-    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped one")
-    parser.add_argument("--bits", nargs="+", type=int, metavar="N", help="default: 3 to 8")
-    parser.add_argument("--eyes", type=int, default=15, metavar="N", help="default: 15")
 
 
 def _add_shared(parser: Parser, default_bits: str) -> None:
@@ -69,6 +77,11 @@ def train(method: str, **options: Any) -> None:
 def evaluate(**options: Any) -> None:
     """Score models against full-depth recordings, and write metrics.csv and report.html."""
     _run([bundle_path() / "configs/evaluate.yaml"], **options)
+
+
+def evaluate_segmentation(**options: Any) -> None:
+    """Measure how well the choroid is found in unrestored and restored images."""
+    _run([bundle_path(SEGMENTATION) / "configs/evaluate.yaml"], **options)
 
 
 def faithfulness(**options: Any) -> None:

@@ -30,7 +30,7 @@ def curves(results: list[Result]) -> bytes:
         axes.set(title=TITLES[key], xlabel="bits", xticks=sorted({r.bits for r in results}))
         axes.grid(alpha=0.25)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
-    return _encode(figure, "png")
+    return encode(figure, "png")
 
 
 def comparison(example: Example, bits: int, source_bits: int, zoom: bool = True) -> bytes:
@@ -55,7 +55,7 @@ def comparison(example: Example, bits: int, source_bits: int, zoom: bool = True)
             axes.set_axis_off()
     if example.deviations:
         figure.colorbar(drawn, ax=grid[:, -1], label="standard deviation (dB)", shrink=0.8)
-    return _encode(figure, "jpeg")
+    return encode(figure, "jpeg")
 
 
 def _busiest_window(picture: np.ndarray) -> tuple[int, int, int, int]:
@@ -70,7 +70,7 @@ def _busiest_window(picture: np.ndarray) -> tuple[int, int, int, int]:
     return int(top), int(left), rows, columns
 
 
-def _encode(figure: Figure, kind: str) -> bytes:
+def encode(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     options = {"quality": 92} if kind == "jpeg" else None
     figure.savefig(buffer, format=kind, dpi=100, pil_kwargs=options)

@@ -43,7 +43,18 @@ def evaluate(
             for bits, example in evaluator.examples.items()
         }
         chart = curves(results)
-        (stage / "report.html").write_text(_render(evaluator, results, chart, pictures), "utf-8")
+        titles = {
+            key: title for key, title in TITLES.items() if any(key in r.mean for r in results)
+        }
+        page = render(
+            "restoration.html",
+            plan=plan,
+            results=results,
+            titles=titles,
+            chart=chart,
+            pictures=pictures,
+        )
+        (stage / "report.html").write_text(page, "utf-8")
         for result in results:  # the step is the bit depth, so that the UI draws the same curves
             finite = {k: v for k, v in result.mean.items() if math.isfinite(v)}
             run.log_metrics({f"{result.method}/{k}": v for k, v in finite.items()}, result.bits)
@@ -55,21 +66,12 @@ def evaluate(
     return results
 
 
-def _render(
-    evaluator: RestorationEvaluator, results: list[Result], chart: bytes, pictures: dict[int, bytes]
-) -> str:
+def render(page: str, **values: Any) -> str:
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("octmonai.evaluation", ""), autoescape=True
+        loader=jinja2.PackageLoader("octmonai.evaluation", "pages"), autoescape=True
     )
     pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return pages.get_template("report.html").render(
-        plan=evaluator.plan,
-        results=results,
-        titles={key: title for key, title in TITLES.items() if any(key in r.mean for r in results)},
-        chart=chart,
-        pictures=pictures,
-        version=octmonai.__version__,
-    )
+    return pages.get_template(page).render(version=octmonai.__version__, **values)
 
 
 def _psnr_table(results: list[Result]) -> str:

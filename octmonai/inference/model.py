@@ -72,7 +72,7 @@ def load_model(
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise InputError(f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again.")
     device = torch.device(device or default_device())
-    quick = quick and card.network == "restorer" and has_fast_bfloat16(device)
+    quick = quick and card.network in ("restorer", "segmenter") and has_fast_bfloat16(device)
     network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
     return Model(card, network.eval().requires_grad_(False), folder)
 

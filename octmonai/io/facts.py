@@ -49,6 +49,7 @@ class Facts(BaseModel):
     spacing_um: tuple[Size, Size, Size] = (None, None, None)  # bscan, depth, aline; in tissue
     # Of the same axes, toward the patient's left, back and head. The default is a usual eye scan.
     directions: tuple[Vector, Vector, Vector] = ((0, 0, 1), (0, 1, 0), (1, 0, 0))
+    origin_mm: Vector = (0, 0, 0)  # of the first pixel, along those three ways
     laterality: Literal["L", "R"] | None = None
     pattern: Pattern | None = None
 
@@ -83,6 +84,7 @@ class Facts(BaseModel):
         )
         affine = np.eye(4)
         affine[:3, :3] = np.transpose(self.directions) * sizes * [[-1], [-1], [1]]
+        affine[:3, 3] = np.multiply(self.origin_mm, [-1, -1, 1])
         return affine
 
 

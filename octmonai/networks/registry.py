@@ -7,10 +7,12 @@ from torch import nn
 from octmonai.errors import InputError, suggestion
 from octmonai.networks.pix2pix import UNetGenerator
 from octmonai.networks.restorer import ImageRestorer, Restorer
+from octmonai.networks.segmenter import Segmenter
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "restorer": Restorer,
     "image_restorer": ImageRestorer,
+    "segmenter": Segmenter,
     "unet_generator": UNetGenerator,
 }
 

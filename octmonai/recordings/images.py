@@ -42,18 +42,16 @@ class Images(Scans):
         self.check_one_size()
         first = self.files[0]
         for file in self.files:
-            alike = file.facts.changed(description="") == first.facts.changed(description="")
+            own = {"description": "", "origin_mm": (0, 0, 0)}
+            alike = file.facts.changed(**own) == first.facts.changed(**own)
             if not (alike and file.identity.is_of(first.identity)):
                 raise InputError(
                     f"{file.path} differs from {first.path} in patient, eye, pixel size or "
                     "precision, so they make no one volume. Give --out a folder."
                 )
-        facts, positions = (
-            first.facts.changed(levels=self.levels),
-            [f.position_mm for f in self.files[:2]],
-        )
-        if first.shape[0] == 1 and len(positions) == 2 and all(positions):  # a file to each B-scan
-            return facts.stepping(np.subtract(positions[1], positions[0]))
+        facts = first.facts.changed(levels=self.levels)
+        if first.shape[0] == 1 and len(self.files) > 1 and first.series:  # a file to each B-scan
+            return facts.stepping(np.subtract(self.files[1].facts.origin_mm, facts.origin_mm))
         return facts
 
     @property

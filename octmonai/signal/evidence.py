@@ -44,6 +44,7 @@ FULL_BITS = 12
 HARMLESS_DB = 9  # quantisation noise this far below the floor leaves nothing to gain
 NEPERS_PER_DB = math.log(10) / 10
 _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
+_TYPICAL_FRINGE = 150  # times the noise, in power
 
 # A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
 # thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`.
@@ -81,9 +82,11 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     local = uniform_filter1d(variance, scanner.samples // 8)
     distortion = np.minimum(np.interp(local, _SIGMA**2 + _DISTORTION, _DISTORTION), local)
     coarse, uniform = float(weights @ distortion), float(weights.sum()) / 12
+    total = float(weights @ variance) + 1e-12
     to_dbfs = math.log(2) * 4.0**-scanner.bits
     if scanner.noise_db is None:
-        floor = _guess_floor(codes, offset, plan, coarse, uniform, scanner.bits)
+        typical = _typical_floor(total - coarse, uniform, scanner.bits)
+        floor = max(_emptiest_power(codes, offset, plan) - 1.1 * coarse, typical)
     else:
         floor = 10 ** (scanner.noise_db / 10) / to_dbfs
     noise = floor + coarse
@@ -94,7 +97,6 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     for look, gain in zip(looks, (plan.window, detection), strict=True):
         image_db(codes, offset, (gain / math.sqrt(noise)).astype(np.float32), plan, 1.0, look)
 
-    total = float(weights @ variance) + 1e-12
     overall = (
         math.log(noise / floor) / 4,
         math.log(uniform / noise) / 4,
@@ -122,16 +124,17 @@ def _detection_weights(mean: np.ndarray, variance: np.ndarray, fringe: np.ndarra
     return np.where(two_codes, rarity, 1) * edges * (fringe + 0.1 * fringe.mean() + 1e-12) ** 0.25
 
 
-def _guess_floor(
-    codes: np.ndarray, offset: np.ndarray, plan: Plan, coarse: float, uniform: float, bits: int
-) -> float:
-    """What the emptiest depths hold beyond the quantiser's noise, or else a typical floor."""
+def _emptiest_power(codes: np.ndarray, offset: np.ndarray, plan: Plan) -> float:
     image = np.empty((len(plan.depth_points), len(codes)), np.float32)
     image_db(codes, offset, plan.window, plan, 1e-20, image)
     # The mean of a Rayleigh variable's decibels lies 2.51 dB below its mean power.
-    emptiest = 10 ** ((float(np.percentile(image.mean(axis=1), 15)) + 2.51) / 10)
-    typical = min(12 * uniform * (_TYPICAL_NOISE * 2**bits) ** 2, uniform / 4)
-    return max(emptiest - 1.1 * coarse, typical)
+    return 10 ** ((float(np.percentile(image.mean(axis=1), 15)) + 2.51) / 10)
+
+
+def _typical_floor(fringe: float, uniform: float, bits: int) -> float:
+    """For a floor that the quantiser hides: between a usual level and a usual ratio."""
+    camera = 12 * uniform * (_TYPICAL_NOISE * 2**bits) ** 2
+    return min(math.sqrt(camera * max(fringe, camera) / _TYPICAL_FRINGE), uniform / 4)
 
 
 @kernel

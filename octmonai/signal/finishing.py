@@ -6,6 +6,9 @@ from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.evidence import FULL_BITS, NEPERS_PER_DB, quantisation_db
 
+# The errors have longer tails than a Gaussian's. Scaled by this, 1.645 deviations hold nine in ten.
+_TAILS = np.float32(0.9)
+
 
 def finish(
     output: np.ndarray | None,
@@ -21,6 +24,7 @@ def finish(
     level, deviation = output[:, : len(plain), : plain.shape[1]][
         :, :: -1 if scanner.flip_depth else 1
     ]
+    deviation = _TAILS * deviation
     image = np.maximum(level, -BLACK_BELOW_NOISE_DB) + np.float32(noise_db)
     if trust.min() < 1:
         image = plain + trust * (image - plain)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import convolve1d, gaussian_filter, uniform_filter
 
 _SPECKLE_DB = 5.57  # the deviation of fully developed speckle
-_STRENGTH = 1.0
+_STRENGTH = 1.2
 _SPARED = 0.2
 _COARSEST = (3.0, 1.0)
 

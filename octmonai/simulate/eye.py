@@ -91,8 +91,36 @@ def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = Fal
     return eye
 
 
+class Tissue(NamedTuple):
+    """A slice of an eye before any light is lost in it. Depths are in micrometres."""
+
+    backscatter: np.ndarray  # (depth, aline)
+    loss: np.ndarray  # per micrometre, there and back
+    ilm: np.ndarray
+    epithelium: np.ndarray  # its underside, which a druse lifts off Bruch's membrane
+    bm: np.ndarray
+    csi: np.ndarray
+    outside: np.ndarray  # 1, falling to 0 in the optic nerve's canal
+
+
 def section(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -> Scene:
     """The B-scan along `x` at `y`, with the true `ilm`, `bm` and `csi` in pixel rows."""
+    return illuminate(slice_eye(eye, x, y, depths, axial_um), x, axial_um)
+
+
+def illuminate(tissue: Tissue, x: np.ndarray, axial_um: float) -> Scene:
+    backscatter, loss, ilm, _, bm, csi, outside = tissue
+    truth = {"ilm": ilm, "bm": np.where(outside > 0.5, bm, np.nan)}
+    truth["csi"] = np.where(outside > 0.5, csi, np.nan)
+    shine = 0.5 * np.exp(-np.minimum((np.gradient(ilm, x) / 0.06) ** 2, 20))  # where it faces us
+    return Scene(
+        attenuated(backscatter, loss * np.float32(axial_um)).astype(np.float32),
+        [(ilm / axial_um, shine)],
+        {name: depth / axial_um for name, depth in truth.items()},
+    )
+
+
+def slice_eye(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -> Tissue:
     rng = np.random.default_rng(eye.seed)
     rows = np.arange(depths, dtype=np.float32)[:, None]
     from_disc = np.hypot(x - eye.disc_x, y)
@@ -153,14 +181,7 @@ def section(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -> 
         backscatter[:, columns] += blood * (0.4 - backscatter[:, columns])
         loss[:, columns] += 0.03 * blood
 
-    truth = {"ilm": ilm, "bm": np.where(outside > 0.5, bm, np.nan)}
-    truth["csi"] = np.where(outside > 0.5, csi, np.nan)
-    shine = 0.5 * np.exp(-np.minimum((np.gradient(ilm, x) / 0.06) ** 2, 20))  # where it faces us
-    return Scene(
-        attenuated(backscatter, loss * np.float32(axial_um)).astype(np.float32),
-        [(ilm / axial_um, shine)],
-        {name: depth / axial_um for name, depth in truth.items()},
-    )
+    return Tissue(backscatter, loss, ilm, druse_top, bm, csi, outside)
 
 
 def _heights(domes: tuple[Dome, ...], x: np.ndarray, y: float, power: float = 1.0) -> np.ndarray:

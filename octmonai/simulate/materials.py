@@ -24,7 +24,7 @@ def turbid(rng: np.random.Generator, shape: Shape) -> Scene:
         backscatter *= 1 - 0.98 * np.clip(4 * holes, 0, 1)
     loss = (inside + np.minimum(backscatter, 3)) / np.float32(2 * log_uniform(rng, 4, 120))
     glints = [(top, _sparkle(rng, shape) * log_uniform(rng, 1, 100))] if rng.random() < 0.4 else []
-    return Scene(_with_tail(rng, attenuated(backscatter, loss)), glints)
+    return Scene(with_tail(rng, attenuated(backscatter, loss)), glints)
 
 
 def films(rng: np.random.Generator, shape: Shape) -> Scene:
@@ -55,7 +55,7 @@ def films(rng: np.random.Generator, shape: Shape) -> Scene:
         across = _bump(rng, shape[1], log_uniform(rng, 0.7, 6))
         glints.append((depth + rng.normal(0, 3), across * log_uniform(rng, 0.05, 10)))
         loss[int(np.clip(depth.mean() + 4, 0, shape[0] - 1))] += rng.uniform(0, 2) * across
-    return Scene(_with_tail(rng, attenuated(backscatter, loss)), glints)
+    return Scene(with_tail(rng, attenuated(backscatter, loss)), glints)
 
 
 def particles(rng: np.random.Generator, shape: Shape) -> Scene:
@@ -105,7 +105,7 @@ def _bump(rng: np.random.Generator, length: int, width: float) -> np.ndarray:
     return np.exp(-np.minimum(distance**2, 30))
 
 
-def _with_tail(rng: np.random.Generator, power: np.ndarray) -> np.ndarray:
+def with_tail(rng: np.random.Generator, power: np.ndarray) -> np.ndarray:
     """Light that scattered more than once took a longer path, and so seems to come from deeper."""
     for share, length in ((0.5, log_uniform(rng, 4, 30)), (0.2, log_uniform(rng, 20, 120))):
         keep = np.exp(-1 / length)

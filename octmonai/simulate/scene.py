@@ -19,15 +19,22 @@ class Scene:
     boundaries: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def from_image(image_db: np.ndarray, noise_db: float | None = None) -> Scene:
-    """A real B-scan in dB, axes (depth, aline), as a reflectivity map less its own noise."""
+def from_image(
+    image_db: np.ndarray, noise_db: float | None = None, brightest: float | None = None
+) -> Scene:
+    """A real B-scan in dB, axes (depth, aline), as a reflectivity map less its own noise.
+
+    `brightest` rescales it, so that its brightest layers have that power.
+    """
     power = 10 ** (np.asarray(image_db, np.float32) / 10)
     noise = (
         np.percentile(np.median(power, axis=1), 10) if noise_db is None else 10 ** (noise_db / 10)
     )
     # The scanner adds its own speckle, so the image's is smoothed away first.
     smooth = gaussian_filter1d(gaussian_filter1d(power, 0.7, axis=0), 1.0, axis=1)
-    return Scene(np.maximum(smooth - 1.5 * noise, 0).astype(np.float32))
+    diffuse = np.maximum(smooth - 1.5 * noise, 0)
+    scale = brightest / (np.percentile(diffuse, 99.5) + 1e-30) if brightest else 1
+    return Scene((scale * diffuse).astype(np.float32))
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

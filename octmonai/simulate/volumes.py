@@ -9,6 +9,7 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
+from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.profiles import save_scanner
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
@@ -100,14 +101,10 @@ def simulate_images(
     instrument = retinal_scanner(max(1024, 2 * fast_size(depths)), alines)
     sizes = dict(zip(("bscan_um", "axial_um", "lateral_um"), spacing_um, strict=True))
     scanner = instrument.scanner.replace(refractive_index=1, **sizes)
-
-    def scene(image: np.ndarray) -> Scene:
-        power = from_image(image).diffuse
-        return Scene(power / np.float32(np.percentile(power, 99.5) + 1e-30))
-
+    scenes = (from_image(image, brightest=1) for image in images)
     save_simulation(
         out,
-        map(scene, images),
+        scenes,
         (bscans, alines),
         replace(instrument, scanner=scanner, beam_alines=0.5),
         seed,
@@ -127,13 +124,13 @@ def save_simulation(
         header = {"descr": "<u2", "fortran_order": False, "shape": (*shape, scanner.samples)}
         np.lib.format.write_array_header_1_0(fringes, header)
         rows = csv.writer(table)
-        rows.writerow(["file", "bscan", "aline", "ilm", "bm", "csi"])
+        rows.writerow(COLUMNS)
         for index, scene in enumerate(scenes):
             codes = record(scene, instrument, RETINA_LEVEL_DB, np.random.default_rng([seed, index]))
             fringes.write(codes.astype("<u2").data)
-            for aline, depths in enumerate(zip(*scene.boundaries.values(), strict=True)):
-                seen = (f"{row:.2f}" if 0 <= row < scanner.depths else "" for row in depths)
-                rows.writerow(["fringes.npy", index, aline, *seen])
+            true = np.array(list(scene.boundaries.values()))
+            seen = np.where((true >= 0) & (true < scanner.depths), true, np.nan)
+            rows.writerows(boundary_rows("fringes.npy", index, seen))
 
 
 def protect_recording(folder: Path) -> None:

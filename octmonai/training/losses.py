@@ -34,6 +34,15 @@ def log_picture_error(prediction: Tensor, target: Tensor) -> Tensor:
     return ((prediction - target).square().mean(dim=(1, 2, 3)) + 1e-6).log().mean()
 
 
+def boundary_surprise(log_probability: Tensor, rows: Tensor, blur: float = 0.8) -> Tensor:
+    """Cross-entropy against `rows` (batch, boundary, 1, aline), which are NaN where absent."""
+    depths = log_probability.shape[2] - 1
+    present = (rows >= 0) & (rows <= depths - 1)
+    distance = (torch.arange(depths, device=rows.device)[:, None] - rows.nan_to_num(0)) / blur
+    target = (-distance.square().clamp(max=100) / 2).softmax(dim=2) * present
+    return -(torch.cat([target, ~present], dim=2) * log_probability).sum(dim=2).mean()
+
+
 PICTURE_LOSSES = ({"name": "log_squared_error", "loss": log_picture_error, "weight": 1.0},)
 RESTORER_LOSSES = (
     {"name": "log_squared_error", "loss": log_squared_error, "weight": 1.0},

@@ -22,6 +22,7 @@ class Progress:
         trainer.add_event_handler(Events.COMPLETED, self._conclude)
 
     def _show(self, trainer: ConditionalTrainer) -> None:
+        self._due = self._due or time.monotonic() + 2  # the first steps are too slow to go by
         if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + (0.5 if self.terminal else 30)

@@ -229,3 +229,11 @@ def test_a_series_with_a_file_to_each_bscan_keeps_its_geometry(dicom, vol, tmp_p
     images = open_images(tmp_path / "series")
     assert np.array_equal(list(images), list(open_images(dicom)))
     assert np.allclose(images.facts.affine(), open_images(vol).facts.affine())
+
+
+def test_another_programs_nifti_keeps_its_place_in_the_patient(cli, tmp_path):
+    affine = nibabel.affines.from_matvec(np.diag([0.012, 0.004, -0.05]), [5, -7, 2])
+    nibabel.Nifti1Image(LINEAR.T, affine).to_filename(tmp_path / "a.nii")
+    cli("convert", tmp_path / "a.nii", "--out", tmp_path / "b.dcm")
+    cli("convert", tmp_path / "b.dcm", "--out", tmp_path / "c.nii")
+    assert np.allclose(nibabel.load(tmp_path / "c.nii").affine, affine)

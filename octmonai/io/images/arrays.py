@@ -64,11 +64,14 @@ def open_nifti(path: Path) -> list[ImageFile]:
         ours = next(filter(None, comments), None)
         facts, columns = ours or Facts(), header.get_best_affine()[:3, 2::-1]
         sizes = np.linalg.norm(columns, axis=0)
-        if unit := _MICROMETRES.get(header.get_xyzt_units()[0]):
+        # Most writers leave the unit out. A depth of some micrometres says that they meant mm.
+        if unit := _MICROMETRES.get(header.get_xyzt_units()[0], 1e3 * (5e-4 < sizes[1] < 0.05)):
             bscan, depth, aline = (float(f"{unit * size:.6g}") for size in sizes)
             known = ours.spacing_um[0] if ours else len(stored.shape) > 2 and stored.shape[-3] > 1
             facts = facts.changed(spacing_um=(bscan if known else None, depth, aline))
         if header["sform_code"] or header["qform_code"]:
+            origin = header.get_best_affine()[:3, 3] * [-1, -1, 1] * (unit or 1e3) / 1e3
+            facts = facts.changed(origin_mm=(origin + 0).tolist())
             facts = facts.changed(
                 directions=((columns / sizes).T * [-1, -1, 1] + 0).round(6).tolist()
             )

@@ -57,6 +57,7 @@ def open_dicom(path: Path) -> list[ImageFile]:
             f.PlanePositionSequence[0] for f in frames[:2] if f.get("PlanePositionSequence")
         ] or [header]
         positions = [tuple(map(float, p.get("ImagePositionPatient") or ())) for p in places]
+        facts = facts.changed(origin_mm=positions[0] or (0, 0, 0))
         if len(positions) == 2 and all(positions):
             facts = facts.stepping(np.subtract(positions[1], positions[0]))
         known = {key: _text(header[key]) for key in _IDENTITY if header.get(key)}
@@ -76,7 +77,7 @@ def open_dicom(path: Path) -> list[ImageFile]:
         image = (image.astype(np.int32) + (white + 1) // 2).astype(np.uint16) if signed else image
         return white - image if inverted else image
 
-    return [ImageFile(path, "DICOM", shape, read, facts, identity, series, positions[0] or None)]
+    return [ImageFile(path, "DICOM", shape, read, facts, identity, series)]
 
 
 def _text(element: Any) -> str:

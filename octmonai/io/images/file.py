@@ -24,7 +24,6 @@ class ImageFile:
     facts: Facts
     identity: Identity = field(default_factory=Identity)
     series: tuple[str, int] | None = field(default=None, repr=False)  # which, and the place in it
-    position_mm: tuple[float, ...] | None = None  # of its first B-scan, in the patient
 
     def __post_init__(self) -> None:
         check_size(self.path, *self.shape[1:])

@@ -141,7 +141,7 @@ def _functional_groups(volume: Volume) -> dict[str, Any]:
     )
     frames = []
     for number in range(1, volume.shape[0] + 1):
-        position = np.multiply(across, (number - 1) * (step or 0) / 1000)
+        position = facts.origin_mm + np.multiply(across, (number - 1) * (step or 0) / 1000)
         content = _item(StackID="1", InStackPositionNumber=number, DimensionIndexValues=number)
         place = _item(ImagePositionPatient=_decimals(*position))
         frames.append(_item(FrameContentSequence=[content], PlanePositionSequence=[place]))

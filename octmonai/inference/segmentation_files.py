@@ -1,0 +1,185 @@
+"""Segmenting files into a folder of tables, overlays, label maps and thickness maps."""
+
+import csv
+from collections.abc import Sequence
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from octmonai.errors import InputError, concerning
+from octmonai.inference.batches import output_names, raise_if_failed, report_failure
+from octmonai.inference.segmentation import Segmenter, as_segmenter, segment_images
+from octmonai.io.atomic import staging
+from octmonai.io.boundaries import COLUMNS, as_text, boundary_rows
+from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.io.writers import Volume, files_written, image_writer
+from octmonai.recordings import Images, open_images
+from octmonai.recordings.finding import Paths, as_paths
+from octmonai.segment.scans import Spacing
+from octmonai.segment.thickness import choroid_thickness, find_fovea, label_map
+
+_COLOURS = ("#29b6f6", "#ffb300", "#ff3d3d")
+_SUMMARY = (
+    "file",
+    "bscans",
+    "mean",
+    "subfoveal",
+    "unit",
+    "csi_found",
+    "fovea_bscan",
+    "fovea_aline",
+)
+_FOLDERS = ("overlays", "labels", "thickness")
+
+
+def save_segmentation(
+    inputs: Paths | None,
+    out: str | PathLike[str],
+    model: Segmenter = None,
+    pixel_um: Sequence[float] | None = None,
+    series: int | None = None,
+) -> None:
+    """`pixel_um` is the size in depth, then optionally between A-lines and between B-scans."""
+    folder, model, names = (
+        Path(out),
+        as_segmenter(model),
+        output_names(as_paths(inputs or []), IMAGE_SUFFIXES),
+    )
+    if not names or len(pixel_um or ()) > 3:
+        raise InputError("give some images, and at most three pixel sizes: depth, A-line, B-scan.")
+    results = [folder.resolve() / name for name in _FOLDERS]
+    if any(path.resolve().is_relative_to(result) for path in names for result in results):
+        raise InputError(f"{folder} holds inputs among its results. Choose another folder.")
+    if (folder / "boundaries.csv").exists():
+        raise InputError(
+            f"{folder} already has a boundaries.csv, which may hold corrections. "
+            "Move it, or choose another folder."
+        )
+
+    failed = 0
+    with staging(folder) as stage:
+        summaries = []
+        with (stage / "boundaries.csv").open("w", newline="", encoding="utf-8") as file:
+            table = csv.writer(file)
+            table.writerow(COLUMNS)
+            for paths, name in _volumes(names):
+                try:
+                    images = open_images(paths, series)
+                    spacing_um = _spacing(images, pixel_um)
+                    with concerning(images):
+                        rows = np.array(list(segment_images(images, spacing_um, model)))
+                    if np.isnan(rows).all():
+                        raise InputError(
+                            f"{images} shows no retina. Give B-scans of one, vitreous at the top."
+                        )
+                except Exception as error:
+                    if len(names) == 1:
+                        raise
+                    report_failure(paths[0], error)
+                    failed += 1
+                    continue
+                label = (name.parent / paths[0].name).as_posix()
+                for bscan, lines in enumerate(rows):
+                    table.writerows(boundary_rows(label, bscan, lines))
+                _save_pictures(stage, name, images, rows, spacing_um)
+                summaries.append(_summary(label, rows, spacing_um))
+        if not summaries:
+            raise_if_failed(failed, failed)
+        with (stage / "thickness.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([_SUMMARY, *summaries])
+    for label, _, mean, subfoveal, unit, *_ in summaries:
+        sizes = (f"{size} {unit}" if size else "not visible" for size in (mean, subfoveal))
+        print("{}: mean choroid {}, subfoveal {}".format(label, *sizes))
+    raise_if_failed(failed, failed + len(summaries))
+
+
+def _volumes(names: dict[Path, Path]) -> list[tuple[list[Path], Path]]:
+    """Each file is a volume, but the files of one DICOM series are one together."""
+    groups: dict[object, tuple[list[Path], Path]] = {}
+    for path, name in names.items():
+        key: object = path
+        with suppress(InputError, OSError):  # it is reported when its turn comes
+            key = (is_dicom(path) and (open_dicom(path)[0].series or [None])[0]) or path
+        groups.setdefault(key, ([], name))[0].append(path)
+    return list(groups.values())
+
+
+def _spacing(images: Images, pixel_um: Sequence[float] | None) -> Spacing:
+    step, depth, aline = images.facts.spacing_um
+    given = [*(pixel_um or ()), None, None, None]
+    return given[2] or step, given[0] or depth, given[1] or aline
+
+
+def _summary(label: str, rows: np.ndarray, spacing_um: Spacing) -> list[Any]:
+    thickness, fovea = (
+        choroid_thickness(rows) * (spacing_um[1] or 1),
+        find_fovea(rows, spacing_um[2]),
+    )
+    seen = np.isfinite(thickness)
+    sizes = [
+        thickness[seen].mean() if seen.any() else np.nan,
+        thickness[fovea] if fovea else np.nan,
+    ]
+    share = seen.sum() / max(np.isfinite(rows[:, 1]).sum(), 1)
+    texts = ["" if np.isnan(size) else f"{size:.1f}" for size in sizes]
+    return [
+        as_text(label),
+        len(rows),
+        *texts,
+        "um" if spacing_um[1] else "pixels",
+        f"{share:.3f}",
+        *(fovea or ("", "")),
+    ]
+
+
+def _save_pictures(
+    folder: Path, name: Path, images: Images, rows: np.ndarray, spacing_um: Spacing
+) -> None:
+    facts = images.facts.changed(
+        description="1 retina, 2 choroid", levels=None, spacing_um=spacing_um
+    )
+    overlay = folder / f"overlays/{name}.png"
+    overlay.parent.mkdir(parents=True, exist_ok=True)
+    with image_writer(
+        folder / f"labels/{name}.nii.gz", Volume(images.shape, facts, np.dtype("u1"))
+    ) as write:
+        for index, path in enumerate(files_written(overlay, len(rows))):
+            write(label_map(rows[index], images.shape[1]))
+            draw_overlay(images.picture(index), rows[index]).save(path, compress_level=1)
+    if len(rows) > 1:
+        path = folder / f"thickness/{name}.npy"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        thickness = (choroid_thickness(rows) * (spacing_um[1] or 1)).astype(np.float32)
+        np.save(path, thickness)
+        _draw_map(thickness, spacing_um).savefig(path.with_suffix(".png"), dpi=100)
+
+
+def draw_overlay(picture: np.ndarray, rows: np.ndarray) -> Image.Image:
+    """A picture (0 to 1) with the ILM in blue, BM in amber and the CSI in red."""
+    image = Image.fromarray((255 * picture).astype(np.uint8)).convert("RGB")
+    pen = ImageDraw.Draw(image)
+    for line, colour in zip(rows, _COLOURS, strict=True):
+        for run in np.ma.clump_unmasked(np.ma.masked_invalid(line)):
+            pen.line([(x, round(line[x])) for x in range(run.start, run.stop)], colour)
+    return image
+
+
+def _draw_map(thickness: np.ndarray, spacing_um: Spacing) -> Any:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6, 5), layout="constrained")
+    axes, (step, depth, aline) = figure.subplots(), spacing_um
+    drawn = axes.imshow(
+        thickness,
+        aspect=step / aline if step and aline else "auto",
+        origin="lower",
+        interpolation="nearest",
+    )
+    axes.set(xlabel="A-line", ylabel="B-scan", title="Choroidal thickness (white: not visible)")
+    figure.colorbar(drawn, label="µm" if depth else "pixels")
+    return figure

@@ -1,0 +1,77 @@
+"""From a B-scan on the networks' grid to its three boundaries, in that grid's rows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import binary_opening, gaussian_filter1d
+
+from octmonai.segment import views
+from octmonai.segment.search import cheapest_path, step_costs
+
+# From a view (channel, depth, aline) to probabilities (boundary, depth + 1, aline).
+Network = Callable[[np.ndarray], np.ndarray]
+
+
+class Rule(NamedTuple):
+    steps: np.ndarray
+    near: int  # rows either side of the path that count as agreeing with it
+    least: float  # the probability that they must hold, or the boundary is not visible
+    along_um: float  # over which that probability is averaged
+
+
+RULES = {
+    "ilm": Rule(step_costs(16, 0.05), 4, 0.5, 25),
+    "bm": Rule(step_costs(6, 0.5), 6, 0.4, 60),
+    "csi": Rule(step_costs(3, 0.6), 8, 0.4, 200),
+}
+_SHORTEST_RUN_UM = 200
+
+
+def find_retina(grid: np.ndarray, network: Network) -> np.ndarray:
+    """The ILM and BM, with axes (boundary, aline), and NaN where one is not visible."""
+    ilm_map, bm_map = network(views.retina_view(grid))
+    ilm = trace(ilm_map, RULES["ilm"])
+    bm_map[:-1] *= ~(np.arange(len(grid))[:, None] <= ilm)
+    return np.array([ilm, trace(bm_map, RULES["bm"])])
+
+
+def choroid_map(grid: np.ndarray, bm: np.ndarray, network: Network) -> np.ndarray:
+    """The CSI's probabilities in the band that is flattened on `bm`."""
+    view = views.choroid_view(views.flatten(grid, views.bridged(bm)))
+    # The mirror image gives a second opinion, and both eyes of a person the same treatment.
+    return (network(view)[0] + network(view[..., ::-1].copy())[0, :, ::-1]) / 2
+
+
+def find_csi(probabilities: np.ndarray, bm: np.ndarray, depths: int) -> np.ndarray:
+    probabilities = probabilities * np.r_[views.BAND_UM > 15, True][:, None]
+    below_um = views.BAND_UM[0] + views.BAND_STEP_UM * trace(
+        probabilities, RULES["csi"], smooth_um=100
+    )
+    csi = views.bridged(bm) + below_um / views.AXIAL_UM
+    return np.where((csi > bm) & (csi <= depths - 1), csi, np.nan)
+
+
+def costs_of(probabilities: np.ndarray) -> np.ndarray:
+    """Axes (aline, depth). Where the boundary is likely absent, every row costs about the same."""
+    return np.ascontiguousarray(
+        -np.log(probabilities[:-1] + 0.02 * probabilities[-1] + 1e-5).T, np.float32
+    )
+
+
+def trace(probabilities: np.ndarray, rule: Rule, smooth_um: float = 0) -> np.ndarray:
+    """The cheapest path, refined to a fraction of a row, and NaN where it is only a guess."""
+    depths, columns = len(probabilities) - 1, np.arange(probabilities.shape[1])
+    path = cheapest_path(costs_of(probabilities), rule.steps)
+    offsets = np.arange(-rule.near, rule.near + 1)[:, None]
+    rows = path + offsets
+    near = probabilities[rows.clip(0, depths - 1), columns] * ((rows >= 0) & (rows < depths))
+    mass = near.sum(axis=0)
+    line = path + (near * offsets).sum(axis=0) / (mass + 1e-3)
+    if smooth_um:
+        line = gaussian_filter1d(line, smooth_um / views.LATERAL_UM, mode="nearest")
+    visible = (gaussian_filter1d(mass, rule.along_um / views.LATERAL_UM) > rule.least) & (
+        probabilities[-1] < 0.7
+    )
+    visible = binary_opening(visible, np.ones(round(_SHORTEST_RUN_UM / views.LATERAL_UM)))
+    return np.where(visible, line, np.nan)

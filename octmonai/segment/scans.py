@@ -1,0 +1,135 @@
+"""Segmenting B-scans of any size, singly or as a raster volume."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from octmonai.segment import panels, views
+from octmonai.segment.boundaries import Network, choroid_map, find_csi, find_retina
+from octmonai.segment.panels import Panel
+
+NAMES = ("ilm", "bm", "csi")
+Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
+
+# Where sizes are unknown, the networks are shown the retina at a usual thickness and width.
+_USUAL_DEPTH_UM, _USUAL_WIDTH_UM, _USUAL_RETINA_UM = 1950, 7000, 280
+_LEAST_SHARE = 0.15  # of the A-lines with both ILM and BM, below which this is no retina
+_NEIGHBOUR_UM, _MOST_NEIGHBOURS = 50, 3
+
+
+class Networks(NamedTuple):
+    retina: Network
+    choroid: Network
+
+
+@dataclass(frozen=True)
+class _Found:
+    """One B-scan, as far as it can be taken without its neighbours."""
+
+    panel: Panel
+    grid: np.ndarray
+    retina: np.ndarray
+
+    @property
+    def share(self) -> float:
+        return float(np.isfinite(self.retina).all(axis=0).mean())
+
+    @property
+    def alines(self) -> float:
+        return self.share * (self.panel[1].stop - self.panel[1].start)
+
+
+def segment_scans(
+    pictures: Iterable[np.ndarray],
+    networks: Networks,
+    spacing_um: Spacing,
+    find_panels: bool = False,
+) -> Iterator[np.ndarray]:
+    """Each picture's ILM, BM and CSI in its own rows, axes (boundary, aline); NaN where unseen.
+
+    Give a B-scan step only for a raster volume: neighbours within 100 µm then share evidence.
+    """
+    step = spacing_um[0]
+    reach = min(int(2 * _NEIGHBOUR_UM / step), _MOST_NEIGHBOURS) if step else 0
+    window: deque = deque([None] * 2 * reach, maxlen=2 * reach + 1)
+
+    def middle() -> np.ndarray:
+        alines, found, own = window[reach]
+        rows = np.full((3, alines), np.nan)
+        if found:
+            alike = [
+                (n, w[2])
+                for n, w in enumerate(window, -reach)
+                if w and w[1] and w[2].shape == own.shape
+            ]
+            weights = np.exp(
+                -((np.array([n for n, _ in alike]) * (step or 0) / _NEIGHBOUR_UM) ** 2) / 2
+            )
+            pooled = (
+                np.average([probabilities for _, probabilities in alike], 0, weights)
+                if reach
+                else own
+            )
+            csi = find_csi(pooled, found.retina[1], len(found.grid))
+            rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina, csi]), found)
+        return rows
+
+    for picture in itertools.chain(pictures, [None] * reach):
+        if picture is None:
+            window.append(None)
+        else:
+            found = _best_panel(picture, networks.retina, spacing_um, find_panels)
+            maps = found and choroid_map(found.grid, found.retina[1], networks.choroid)
+            window.append((picture.shape[1], found, maps))
+        if window[reach]:
+            yield middle()
+
+
+def _best_panel(
+    picture: np.ndarray, network: Network, spacing_um: Spacing, several: bool
+) -> _Found | None:
+    whole = slice(0, picture.shape[0]), slice(0, picture.shape[1])
+    candidates = panels.find_panels(picture) if several else [whole]
+    tries = [_at_best_scale(picture, panel, network, spacing_um) for panel in candidates]
+    best = max(tries, key=lambda found: found.alines, default=None)
+    return best if best and best.share >= _LEAST_SHARE else None
+
+
+def _at_best_scale(
+    picture: np.ndarray, panel: Panel, network: Network, spacing_um: Spacing
+) -> _Found:
+    ranked, (_, axial, lateral) = views.ranks(picture[panel]), spacing_um
+
+    def look(axial_um: float) -> _Found:
+        grid = views.on_grid(ranked, axial_um, lateral or _USUAL_WIDTH_UM / ranked.shape[1])
+        return _Found(panel, grid, find_retina(grid, network))
+
+    if axial:
+        return look(axial)
+    found = look(_USUAL_DEPTH_UM / len(ranked))
+    if found.share < 0.7:  # perhaps a tight crop, or a very deep scan
+        others = [look(factor * _USUAL_DEPTH_UM / len(ranked)) for factor in (0.5, 1.8)]
+        found = max([found, *others], key=lambda each: each.share + 0.1 * (each is found))
+    if found.share >= _LEAST_SHARE:
+        # The thin side of the retina, since disease mostly thickens it.
+        error = (
+            views.AXIAL_UM * np.nanpercentile(np.diff(found.retina, axis=0), 30) / _USUAL_RETINA_UM
+        )
+        if not 0.8 < error < 1.2:
+            again = look(views.AXIAL_UM * len(found.grid) / len(ranked) / np.clip(error, 0.4, 2.5))
+            found = again if again.share > found.share - 0.1 else found
+    return found
+
+
+def _in_pixels(rows: np.ndarray, found: _Found) -> np.ndarray:
+    (depths, alines), (grid_depths, grid_alines) = (
+        (s.stop - s.start for s in found.panel),
+        found.grid.shape,
+    )
+    at = (np.arange(alines) + 0.5) * grid_alines / alines - 0.5
+    lines = np.array([np.interp(at, np.arange(grid_alines), line) for line in rows])
+    return (lines + 0.5) * depths / grid_depths - 0.5 + found.panel[0].start

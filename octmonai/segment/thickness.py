@@ -1,0 +1,39 @@
+"""Measurements from boundaries with axes (bscan, boundary, aline), in pixel rows."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from octmonai.segment.views import bridged
+
+_PIT_SHARE = 0.82  # a fovea is thinner than this share of the retina on both sides of it
+
+
+def choroid_thickness(boundaries: np.ndarray) -> np.ndarray:
+    return boundaries[..., 2, :] - boundaries[..., 1, :]
+
+
+def find_fovea(boundaries: np.ndarray, lateral_um: float | None) -> tuple[int, int] | None:
+    """The B-scan and A-line of the deepest pit in the retina, if there is a clear one."""
+    pits = []
+    for bscan, (ilm, bm, _) in enumerate(boundaries):
+        seen = np.isfinite(bm - ilm)
+        if seen.any():
+            side = max(
+                round(800 / lateral_um if lateral_um else np.ptp(np.flatnonzero(seen)) / 8), 1
+            )
+            retina = gaussian_filter1d(bridged(bm - ilm), side / 20)
+            around = np.pad(np.where(seen, retina, np.nan), side, constant_values=np.nan)
+            share = np.where(seen, retina, np.nan) / np.minimum(
+                around[: -2 * side], around[2 * side :]
+            )
+            if (share < _PIT_SHARE).any():
+                aline = int(np.where(share < _PIT_SHARE, retina, np.inf).argmin())
+                pits.append((retina[aline], bscan, aline))
+    return min(pits)[1:] if pits else None
+
+
+def label_map(rows: np.ndarray, depths: int) -> np.ndarray:
+    """One B-scan's labels (depth, aline): 1 from the ILM to BM, 2 from there to the CSI, else 0."""
+    depth = np.arange(depths)[:, None]
+    ilm, bm, csi = rows
+    return (((depth >= ilm) & (depth < bm)) + 2 * ((depth >= bm) & (depth < csi))).astype(np.uint8)

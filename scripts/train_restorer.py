@@ -1,0 +1,83 @@
+"""Remakes the shipped restorer from procedural simulation alone.
+
+    python scripts/train_restorer.py --out bundles/lowbit_restoration
+
+It holds about 5 GB of scenes in memory.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from monai.transforms import Compose
+from shipping import fit, parse_options
+
+from octmonai import data
+from octmonai.data.transforms import CHECKED
+from octmonai.inference.model import ModelCard, save_model
+from octmonai.networks import build_network
+from octmonai.scanner import Scanner
+from octmonai.simulate.variety import random_bscan, random_scanner
+from octmonai.training import RESTORER_LOSSES
+
+ARGUMENTS = {"widths": [32, 48, 64, 96, 96]}
+BITS = [2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 9, 10, 11]
+SCANNERS = 400
+
+
+@cache
+def scanner(number: int) -> Scanner:
+    return random_scanner(np.random.default_rng([1, number]))
+
+
+@cache
+def scene(number: int) -> dict[str, Any]:
+    rng = np.random.default_rng([2, number])
+    alines = int(rng.choice([96, 96, 96, 128, 128, 256]))
+    codes, profile = random_bscan(rng, scanner(number % SCANNERS), alines)
+    return {"image": codes[None], "label": codes[None], "scanner": profile, CHECKED: number}
+
+
+def main() -> None:
+    options = parse_options(__doc__, steps=24000, scenes=12000)
+    torch.manual_seed(0)
+    network = build_network("restorer", ARGUMENTS)
+    steps = [
+        scene,
+        data.RandFringed(BITS),
+        data.Quantized("image"),
+        data.Evidenced("image"),
+        data.Reconstructd("label"),
+        data.AboveFloord("label"),
+        data.RandBlockCropd((320, 96)),
+    ]
+    # Most steps use the cheaper enlargement. The rest, on new scenes, smooth its steps away.
+    count, pipeline = options.scenes, Compose(steps)
+    for mode, scenes, length, rate in (
+        ("nearest", range(count), options.steps, 2.5e-3),
+        ("bilinear", range(count, count + count // 2), options.steps // 4, 1e-3),
+    ):
+        network.coarse_mode = mode
+        fit(
+            network,
+            scenes,
+            pipeline,
+            RESTORER_LOSSES,
+            length,
+            options.state / f"restorer_{mode}.safetensors",
+            rate,
+        )
+        scene.cache_clear()
+    card = ModelCard(
+        method="restorer",
+        network="restorer",
+        arguments=ARGUMENTS,
+        bits=sorted(set(BITS)),
+        data={"source": "procedural simulation", "scenes": options.scenes, "steps": options.steps},
+    )
+    save_model(options.out, card, network.state_dict())
+
+
+if __name__ == "__main__":
+    main()
