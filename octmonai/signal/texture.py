@@ -6,9 +6,9 @@ import numpy as np
 from scipy.ndimage import convolve1d, gaussian_filter, uniform_filter
 
 _SPECKLE_DB = 5.57  # the deviation of fully developed speckle
-_STRENGTH = 1.2
-_SPARED = 0.2
-_COARSEST = (3.0, 1.0)
+_COARSEST = (2.0, 0.7)  # the grain's largest size, in depths and A-lines
+_STRENGTH = 1.48  # makes up for the coarse part that is left out
+_SPARED = 0.2  # how far detail that is already there stands in for grain
 
 
 def add_texture(

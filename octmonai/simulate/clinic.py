@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from octmonai.simulate.choroid import vary_choroid
 from octmonai.simulate.eye import Dome, Tissue, illuminate, random_eye, slice_eye
 from octmonai.simulate.materials import with_tail
 from octmonai.simulate.scene import Scene, below, blotches, log_uniform, wander
@@ -36,7 +37,7 @@ def clinical_scene(
     x = centre + (np.arange(shape[1]) - shape[1] / 2) * lateral_um
     rows, pitch = np.arange(shape[0], dtype=np.float32)[:, None], (axial_um, lateral_um)
     tissue = _vary_retina(rng, slice_eye(eye, x, y, shape[0], axial_um), rows, pitch)
-    tissue = _vary_choroid(rng, tissue, rows, pitch, np.hypot(x - eye.disc_x, y))
+    tissue = vary_choroid(rng, tissue, rows, pitch, np.hypot(x - eye.disc_x, y))
     scene = illuminate(tissue, x, axial_um)
     tail = with_tail(rng, scene.diffuse) - scene.diffuse
     diffuse = np.maximum(scene.diffuse + tail * np.float32(log_uniform(rng, 0.02, 0.6)), 0)
@@ -72,7 +73,7 @@ def clinical_picture(rng: np.random.Generator, scene: Scene) -> np.ndarray:
     )
     noise = np.percentile(power[::2, ::4], 99) * 10 ** (-rng.triangular(11, 27, 42) / 10) + 1e-12
     noise = noise * np.exp(rows / shape[0] * rng.normal(-0.1, 0.4))
-    looks, grain = log_uniform(rng, 1, 80), (rng.uniform(0.3, 1.3), rng.uniform(0, 0.6))
+    looks, grain = log_uniform(rng, 0.7, 80), (rng.uniform(0.3, 1.3), rng.uniform(0, 0.6))
 
     def speckle(looks: float) -> np.ndarray:  # log-normal, which a gamma's ranks hardly differ from
         field = gaussian_filter(rng.standard_normal(shape, np.float32), grain)
@@ -82,7 +83,7 @@ def clinical_picture(rng: np.random.Generator, scene: Scene) -> np.ndarray:
     if rng.random() < 0.4:  # light and noise beat together, so faint tissue is noisier than none
         picture += np.sqrt(power * noise) * np.log(speckle(looks))
         picture = np.maximum(picture, noise / 30)
-    if rng.random() < 0.5:  # the noise's mean is subtracted, so that much of the vitreous is 0
+    if rng.random() < 0.6:  # the noise's mean is subtracted, so that much of the vitreous is 0
         picture = np.maximum(picture - noise * rng.uniform(0.6, 1.2), noise / 100)
     picture = np.log(picture)
     if rng.random() < 0.5:
@@ -166,100 +167,3 @@ def _vary_retina(
             * log_uniform(rng, 3e-5, 2e-3)
         )
     return tissue._replace(backscatter=scatter.astype(np.float32), loss=loss)
-
-
-def _vary_choroid(
-    rng: np.random.Generator,
-    tissue: Tissue,
-    rows: np.ndarray,
-    pitch: tuple[float, float],
-    from_disc: np.ndarray,
-) -> Tissue:
-    (axial, lateral), shape, bm = pitch, tissue.backscatter.shape, tissue.bm
-    swell = wander(rng, shape[1], 3500 / lateral) * rng.uniform(0.05, 0.25) + wander(
-        rng, shape[1], 600 / lateral
-    ) * rng.uniform(0, 0.06)
-    taper = np.clip((from_disc - rng.uniform(300, 700)) / rng.uniform(800, 3500), 0.05, 1) ** 0.7
-    thickness = np.minimum(rng.triangular(25, 170, 600) * np.exp(swell) * taper, 640)
-    csi = bm + thickness
-
-    lumen, crowding = np.zeros(shape, np.float32), log_uniform(rng, 0.15, 3)
-    column = 0.0
-    while column < shape[1]:  # Haller's large vessels rest on the sclera
-        here = int(column)
-        radius = min(thickness[here] * rng.uniform(0.16, 0.4), rng.uniform(60, 150)) + 3
-        width = radius * (1 + rng.exponential(0.9))
-        _draw_vessel(
-            lumen, csi - radius - rng.exponential(6), column, radius / axial, width / lateral, axial
-        )
-        column += (
-            width * rng.uniform(1.3, 2.1) / lateral
-            + rng.exponential(crowding * radius / lateral)
-            + 0.5
-        )
-    in_choroid, in_sclera = below(rows, bm / axial), below(rows, csi / axial)
-    height = np.clip((rows * axial - bm) / thickness, 0, 1).astype(np.float32)
-    small = log_uniform(rng, 15, 45)
-    for size, weight in ((small, 1 - height), (2 * small, 4 * height * (1 - height))):
-        field = blotches(rng, shape, (size / axial, max(size * rng.uniform(1, 2.5) / lateral, 1.2)))
-        lumen = np.maximum(
-            lumen,
-            np.clip(2.5 * (field * weight - rng.uniform(-0.1, 0.6)), 0, 1)
-            * np.clip(10 * height, 0, 1),
-        )
-
-    stroma = log_uniform(rng, 0.04, 1.4)
-    choroid = stroma * (1 - np.float32(rng.uniform(0.6, 0.95)) * lumen)
-    if rng.random() < 0.35:  # the suprachoroid: a dark cleft, or a bright sheet of pigment
-        choroid *= 1 + below(rows, (csi - rng.uniform(8, 30)) / axial) * np.float32(
-            rng.uniform(-0.7, 1.2)
-        )
-    sclera = (
-        stroma
-        * log_uniform(rng, 0.35, 3.5)
-        * np.exp(blotches(rng, shape, (log_uniform(rng, 3, 30), 20)) * rng.uniform(0, 0.2))
-    )
-    if rng.random() < 0.3:  # beyond the sclera lies lumpy fat
-        beyond = below(
-            rows, (csi + rng.uniform(220, 600) + 40 * wander(rng, shape[1], 1500 / lateral)) / axial
-        )
-        sclera *= 1 + beyond * (np.exp(blotches(rng, shape, (8, 12))) * rng.uniform(0.1, 1) - 1)
-    pigment = log_uniform(rng, 0.003, 0.024)
-    scatter = choroid * (1 - in_sclera) + sclera * in_sclera
-    # Light that has scattered on its way blurs whatever lies deep.
-    blurred = gaussian_filter(
-        scatter, (log_uniform(rng, 4, 25) / axial, log_uniform(rng, 15, 70) / lateral)
-    )
-    scatter = scatter + (blurred - scatter) * np.minimum(height * rng.uniform(0, 3), 1)
-    loss = (
-        pigment * (1 - lumen * rng.uniform(0, 0.8)) * (1 - in_sclera)
-        + log_uniform(rng, 0.002, 0.018) * in_sclera
-    )
-    mine = in_choroid * tissue.outside.astype(np.float32)
-    # In the canal, bundles of nerve fibres run on downward.
-    canal = in_choroid - mine
-    streaks = np.exp(blotches(rng, shape, (40, 1.5)) * rng.uniform(0.2, 1)) * log_uniform(
-        rng, 0.2, 1.5
-    )
-    scatter = tissue.backscatter * (1 - in_choroid + canal * streaks) + scatter * mine
-    return tissue._replace(
-        backscatter=scatter.astype(np.float32),
-        loss=(tissue.loss * (1 - mine) + loss * mine).astype(np.float32),
-        csi=csi,
-    )
-
-
-def _draw_vessel(
-    lumen: np.ndarray,
-    axis_um: np.ndarray,
-    column: float,
-    radius: float,
-    width: float,
-    axial_um: float,
-) -> None:
-    columns = np.arange(max(int(column - width), 0), min(int(column + width) + 2, lumen.shape[1]))
-    half = radius * np.sqrt(np.maximum(1 - ((columns - column) / width) ** 2, 0))
-    rows, middle = np.arange(len(lumen), dtype=np.float32)[:, None], axis_um[columns] / axial_um
-    lumen[:, columns] = np.maximum(
-        lumen[:, columns], below(rows, middle - half) - below(rows, middle + half)
-    )
