@@ -16,9 +16,10 @@ from octmonai.scanner import Scanner
 from octmonai.signal.display import from_picture, resize, to_picture
 from octmonai.signal.evidence import FULL_BITS, HARMLESS_DB, gather_evidence, quantisation_db
 from octmonai.signal.finishing import finish
-from octmonai.signal.reconstruction import admit, in_parallel, reconstruct_bscan
+from octmonai.signal.reconstruction import admit, reconstruct_bscan
 from octmonai.signal.repeats import average_deviation, average_power
 from octmonai.signal.texture import add_texture
+from octmonai.signal.threads import in_parallel
 
 ModelSource = Model | str | PathLike[str] | None
 

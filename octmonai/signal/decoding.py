@@ -1,5 +1,6 @@
 """From the values that a file holds to a converter's codes, counted from 0."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import code_scale
+from octmonai.signal.threads import in_parallel
 
 
 class Extent(NamedTuple):
@@ -136,7 +138,9 @@ def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]
             f"the fringes have shape {values.shape}, not (bscan, aline, {scanner.samples}). "
             "Correct samples in the scanner profile, or put the samples on the last axis."
         )
-    extent = measure(values, scanner)
+    volume, extents = values.reshape(-1, *values.shape[-2:]), []
+    in_parallel(lambda index: extents.append(measure(volume[index], scanner)), len(volume))
+    extent = reduce(Extent.joined, extents)
     scanner = settle(scanner, extent)
     check_extent(extent, scanner)
-    return decode(values.reshape(-1, *values.shape[-2:]), scanner), scanner.decoded()
+    return decode(volume, scanner), scanner.decoded()

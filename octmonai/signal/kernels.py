@@ -18,6 +18,8 @@ from octmonai.signal.lanes import (
     zeros,
 )
 
+_RUN = 8
+
 
 @kernel
 def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
@@ -79,13 +81,22 @@ def image_db(
     alines, samples = codes.shape
     fringes, work = scratch(samples + LANES), scratch(2 * len(plan.twiddles))
     points, gains = plan.depth_points, plan.depth_gains
-    for group in range(0, alines, LANES):
-        first = min(group, alines - LANES)
-        transform_group(codes, first, background, gain, plan, fringes, work)
+    # Groups wait here, so that each row of the image is written in runs of several cache lines.
+    waiting, run = scratch(_RUN * len(points)), _RUN * LANES
+    for start in range(0, alines, run):
+        groups = range(start, min(start + run, alines), LANES)
+        for slot, group in enumerate(groups):
+            transform_group(
+                codes, min(group, alines - LANES), background, gain, plan, fringes, work
+            )
+            for depth in range(len(points)):
+                real, imag = read_point(work, points[depth])
+                power = (real * real + imag * imag) * (gains[depth] * gains[depth])
+                store(waiting, (slot * len(points) + depth) * LANES, decibels(power + floor))
         for depth in range(len(points)):
-            real, imag = read_point(work, points[depth])
-            power = (real * real + imag * imag) * (gains[depth] * gains[depth])
-            store(image, depth * alines + first, decibels(power + floor))
+            for slot, group in enumerate(groups):
+                levels = load(waiting, (slot * len(points) + depth) * LANES)
+                store(image, depth * alines + min(group, alines - LANES), levels)
 
 
 @kernel

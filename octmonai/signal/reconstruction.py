@@ -1,9 +1,5 @@
 """Fringes to dBFS images: background, k-linearisation, dispersion, window and FFT."""
 
-import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from octmonai.errors import InputError, note
@@ -15,6 +11,7 @@ from octmonai.signal.kernels import image_db, image_field
 from octmonai.signal.lanes import LANES
 from octmonai.signal.quantisation import truncate
 from octmonai.signal.repeats import average_power, check_repeats
+from octmonai.signal.threads import in_parallel
 
 EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8
@@ -127,19 +124,3 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
         note(f"Subtracting the mean A-line erases the brightest reflector, "
  f"at depth {first + peak}, "
              f"as happens with a mirror or a level surface. {_REMEDY}")  # fmt: skip
-
-
-def in_parallel(job: Callable[[int], object], count: int) -> None:
-    """Run `job(0)` to `job(count - 1)` on this process's cores. The kernels release the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(cores or 1, count)
-
-    def share(worker: int) -> None:
-        # Neighbouring B-scans share memory pages, so each thread takes an unbroken run.
-        for index in range(worker * count // workers, (worker + 1) * count // workers):
-            job(index)
-
-    with ThreadPoolExecutor(workers) as pool:
-        others = pool.map(share, range(1, workers))
-        share(0)
-        list(others)

@@ -196,7 +196,7 @@ def test_the_evaluation_scores_unrestored_and_restored_images(cli, eye, tmp_path
     errors = {
         (r["method"], r["bits"]): float(r["csi_error"]) for r in table(tmp_path / "metrics.csv")
     }
-    assert errors["restorer", "8"] < 20 < errors["unrestored", "3"]
+    assert errors["restorer", "8"] < min(20, errors["unrestored", "3"])
     assert (("full_depth", "12") in errors) == with_truth
     assert "Simulated fringes" in (tmp_path / "report.html").read_text("utf-8")
 

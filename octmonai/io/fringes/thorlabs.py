@@ -123,6 +123,6 @@ def _archive(identity: tuple[Path, int, int]) -> tuple[zipfile.ZipFile, dict[str
 def _member(identity: tuple[Path, int, int], name: str, limit: int) -> bytes:
     archive, entries = _archive(identity)
     entry = entries.get(name.strip().replace("\\", "/"))
-    if entry is None or entry.file_size > limit:
+    if entry is None or entry.file_size > limit or entry.compress_size > identity[2]:
         raise ValueError(f"its part {name} is missing or too large")
     return archive.read(entry)
