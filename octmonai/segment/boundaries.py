@@ -23,7 +23,7 @@ class Rule(NamedTuple):
 RULES = {
     "ilm": Rule(step_costs(16, 0.05), 4, 0.5, 25),
     "bm": Rule(step_costs(6, 0.5), 6, 0.4, 60),
-    "csi": Rule(step_costs(3, 1.2), 8, 0.4, 200),
+    "csi": Rule(step_costs(3, 1.2), 8, 0.35, 500),
 }
 _SHORTEST_RUN_UM = 200
 

@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 
 # Where sizes are unknown, the networks are shown the retina at a usual thickness and width.
 _USUAL_DEPTH_UM, _USUAL_WIDTH_UM, _USUAL_RETINA_UM = 1950, 7000, 280
-_LEAST_SHARE = 0.15  # of the A-lines with both ILM and BM, below which this is no retina
+_LEAST_SHARE = 0.35  # below which an image is no retina
 _NEIGHBOUR_UM, _MOST_NEIGHBOURS = 50, 3
 
 
@@ -34,9 +35,11 @@ class _Found:
     grid: np.ndarray
     retina: np.ndarray
 
-    @property
+    @cached_property
     def share(self) -> float:
-        return float(np.isfinite(self.retina).all(axis=0).mean())
+        """Of the A-lines that are not blank, those with both an ILM and BM."""
+        filled = np.count_nonzero(np.ptp(self.grid, axis=0) > 0.05)
+        return min(np.isfinite(self.retina).all(axis=0).sum() / max(filled, 1), 1)
 
     @property
     def alines(self) -> float:
