@@ -9,6 +9,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -29,6 +30,12 @@ def race(jobs: dict[str, Callable[[], object]], rounds: int = 9) -> list[float]:
             job()
             times[name].append(1000 * (time.perf_counter() - started))
     return [float(np.median(found[1:])) for found in times.values()]
+
+
+def alone(job: Callable[..., Any], *arguments: object) -> Any:
+    """In a fresh process, because what ran before changes how memory is allocated."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(job, *arguments).result()
 
 
 def fringes(bscans: int, alines: int, samples: int) -> tuple[np.ndarray, octmonai.Scanner]:
@@ -84,20 +91,23 @@ def restore() -> None:
     import torch
 
     from octmonai.networks import UNetGenerator
+    from octmonai.networks.hardware import keep_freed_memory
 
     generator, picture = UNetGenerator().eval().requires_grad_(False), torch.rand(1, 1, 256, 256)
     codes, scanner = fringes(32, 200, 1024)
     codes, scanner = octmonai.truncate(codes, 12, 5), scanner.at_bits(5)
-    volume, singly, theirs = race(
-        {
-            "volume": lambda: octmonai.restore(codes, scanner),
-            "singly": lambda: [octmonai.restore(bscan, scanner) for bscan in codes],
-            "theirs": lambda: [generator(picture) for _ in range(4)],
-        }
-    )
-    print(f"pix2pix generator, float32, 256 x 256: {theirs / 4:.1f} ms")
-    for name, ours in (("in a volume", volume / 32), ("one at a time", singly / 32)):
-        print(f"restore 200 x 1024, {name}: {ours:.2f} ms per B-scan: {theirs / 4 / ours:.1f}x")
+    jobs = {
+        "volume": lambda: octmonai.restore(codes, scanner),
+        "singly": lambda: [octmonai.restore(bscan, scanner) for bscan in codes],
+        "theirs": lambda: [generator(picture) for _ in range(4)],
+    }
+    # As it comes, the generator spends nearly half its time in page faults. Both are shown.
+    for allocator in ("default", "tuned"):
+        volume, singly, theirs = race(jobs)
+        print(f"pix2pix generator, float32, 256 x 256, {allocator} allocator: {theirs / 4:.1f} ms")
+        for name, ours in (("in a volume", volume / 32), ("one at a time", singly / 32)):
+            print(f"  restore 200 x 1024, {name}: {ours:.2f} ms: {theirs / 4 / ours:.1f}x")
+        keep_freed_memory()
 
 
 def segment() -> None:
@@ -148,11 +158,9 @@ def segment() -> None:
 
 
 def train() -> None:
-    # Each in its own process, because the trainer changes how memory is allocated.
-    times = []
-    for step in (_plain_steps, _our_steps):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            times.append(1000 * np.median(np.diff(pool.submit(step, 30).result())[10:]))
+    times = [
+        1000 * np.median(np.diff(alone(steps, 30))[10:]) for steps in (_plain_steps, _our_steps)
+    ]
     print(
         f"pix2pix step: {times[1]:.0f} ms, plain float32 {times[0]:.0f} ms: "
         f"{times[0] / times[1]:.2f}x"
@@ -221,4 +229,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(benchmarks))
     for chosen in parser.parse_args().names:
-        benchmarks[chosen]()
+        alone(benchmarks[chosen])

@@ -18,6 +18,7 @@ from octmonai.io.atomic import staging
 from octmonai.io.facts import Levels
 from octmonai.networks import build_network
 from octmonai.networks.hardware import default_device, has_fast_bfloat16
+from octmonai.networks.unet import Rectified
 from octmonai.scanner import Scanner
 from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
 
@@ -74,7 +75,11 @@ def load_model(
     device = torch.device(device or default_device())
     quick = quick and card.network in ("restorer", "segmenter") and has_fast_bfloat16(device)
     network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
-    return Model(card, network.eval().requires_grad_(False), folder)
+    network.eval().requires_grad_(False)
+    for layer in network.modules() if quick and device.type == "cpu" else ():
+        if isinstance(layer, Rectified):
+            layer.fuse()
+    return Model(card, network, folder)
 
 
 def _layout(card: ModelCard) -> torch.memory_format:

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
-from octmonai.networks.unet import BlockUNet
+from octmonai.networks.unet import BlockUNet, to_pixels
 from octmonai.signal.evidence import CHANNELS, EXCESS, NEPERS_PER_DB
 
 WIDTHS = (32, 48, 64, 96, 96)
@@ -26,12 +25,12 @@ class Restorer(BlockUNet):
         super().__init__(len(CHANNELS), 3 * 4, widths)
 
     def forward(self, evidence: Tensor) -> Tensor:
-        keep, add, error = self.body(evidence).float().contiguous().chunk(3, dim=1)
+        keep, add, error = self.body(evidence).chunk(3, dim=1)
         excess = 4 * evidence[:, EXCESS : EXCESS + 1, :1, :1]
-        measured = (2 * evidence[:, :4].contiguous()).exp() - 1
-        kept = measured.clamp(min=0) * (excess + 3 * keep - 2).clamp(-30, 30).exp()
-        level = (kept + (3 * add).clamp(-12, 30).exp()).log() / NEPERS_PER_DB
-        return functional.pixel_shuffle(torch.cat([level, 3 * error.clamp(-6, 3).exp()], 1), 2)
+        measured = (2 * evidence[:, :4].contiguous()).exp_().sub_(1).clamp_(min=0)
+        share = torch.add(excess - 2, keep, alpha=3).clamp(-30, 30).exp_()
+        level = (3 * add).clamp(-12, 30).exp_().addcmul(measured, share).log() / NEPERS_PER_DB
+        return to_pixels(torch.cat([level, 3 * error.clamp(-6, 3).exp_()], 1))
 
 
 class ImageRestorer(BlockUNet):

@@ -8,8 +8,39 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 
-def _convolution(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, size, stride, padding=(size - 1) // 2)
+class Rectified(nn.Conv2d):
+    """A 3 x 3 convolution and a ReLU, optionally with the input added before the ReLU."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1, residual: bool = False) -> None:
+        super().__init__(inputs, outputs, 3, stride, padding=1)
+        self.residual = residual
+        self._packed: Tensor | None = None
+
+    def fuse(self) -> None:
+        """For bfloat16 inference on a CPU: lay the weights out once, and do all in one pass."""
+        geometry = self.padding, self.stride, self.dilation, self.groups
+        self._packed = torch.ops.mkldnn._reorder_convolution_weight(
+            self.weight, *geometry, (1, self.in_channels, 64, 64)
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self._packed is None:
+            y = super().forward(x)
+            return (y.add_(x) if self.residual else y).relu_()
+        fused = torch.ops.mkldnn._convolution_pointwise
+        given = self._packed, self.bias, self.padding, self.stride, self.dilation, self.groups
+        if self.residual:
+            return fused.binary(x, x, *given, "add", None, "relu", [], None)
+        return fused.default(x, *given, "relu", [], None)
+
+
+def to_pixels(blocks: Tensor) -> Tensor:
+    """`pixel_shuffle` by 2, in a third of its time."""
+    batch, channels, rows, columns = blocks.shape
+    pixels = blocks.new_empty(batch, channels // 4, 2 * rows, 2 * columns)
+    for place in range(4):
+        pixels[..., place // 2 :: 2, place % 2 :: 2] = blocks[:, place::4]
+    return pixels
 
 
 class BlockUNet(nn.Module):
@@ -20,12 +51,12 @@ class BlockUNet(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
-        self.stem = _convolution(inputs, widths[0])
-        self.down = nn.ModuleList(_convolution(a, b, 3, 2) for a, b in pairwise(widths))
-        self.encode = nn.ModuleList(_convolution(width, width) for width in widths[1:])
-        self.narrow = nn.ModuleList(_convolution(b, a, 1) for a, b in pairwise(widths))
-        self.decode = nn.ModuleList(_convolution(width, width) for width in widths[:-1])
-        self.head = _convolution(widths[0], outputs, 1)
+        self.stem = Rectified(inputs, widths[0])
+        self.down = nn.ModuleList(Rectified(a, b, stride=2) for a, b in pairwise(widths))
+        self.encode = nn.ModuleList(Rectified(width, width, residual=True) for width in widths[1:])
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+        self.decode = nn.ModuleList(Rectified(width, width) for width in widths[:-1])
+        self.head = nn.Conv2d(widths[0], outputs, 1)
         for layer in (self.stem, *self.down, *self.decode):
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         nn.init.zeros_(self.head.weight)
@@ -33,22 +64,21 @@ class BlockUNet(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def body(self, blocks: Tensor) -> Tensor:
-        x = self.stem(blocks.to(self.stem.weight.dtype, memory_format=torch.channels_last)).relu_()
+        x = self.stem(blocks.to(self.stem.weight.dtype, memory_format=torch.channels_last))
         skips = []
         for down, encode in zip(self.down, self.encode, strict=True):
             skips.append(x)
-            x = down(x).relu_()
-            x = encode(x).add_(x).relu_()
+            x = encode(down(x))
         for narrow, decode in zip(reversed(self.narrow), reversed(self.decode), strict=True):
             skip = skips.pop()
             mode = self.coarse_mode if len(skips) > 1 else "nearest"
             wide = functional.interpolate(narrow(x), scale_factor=2.0, mode=mode)
-            x = decode(skip + wide[..., : skip.shape[2], : skip.shape[3]]).relu_()
-        return self.head(x)
+            x = decode(skip + wide[..., : skip.shape[2], : skip.shape[3]])
+        return self.head(x).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
     def on_pixels(self, image: Tensor) -> Tensor:
         """`body` for input and output at full resolution, with a quarter of the channels."""
         rows, columns = image.shape[2:]
         even = functional.pad(image, (0, columns % 2, 0, rows % 2), mode="replicate")
-        blocks = self.body(functional.pixel_unshuffle(even, 2)).float().contiguous()
-        return functional.pixel_shuffle(blocks, 2)[..., :rows, :columns]
+        blocks = self.body(functional.pixel_unshuffle(even, 2))
+        return to_pixels(blocks)[..., :rows, :columns]
