@@ -3,7 +3,6 @@
 import numpy as np
 import scipy.fft
 from scipy.optimize import minimize
-from scipy.sparse import csr_array
 
 from octmonai.errors import InputError
 from octmonai.scanner import Scanner
@@ -35,11 +34,7 @@ def calibrate_from_sharpness(fringes: np.ndarray, scanner: Scanner) -> tuple[Sca
 
 def _search(fringes: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, float, np.ndarray]:
     grid, u = make_grid(scanner), 2 * scanner.places() / (scanner.samples - 1) - 1
-    starts = np.arange(scanner.samples + 1) * grid.points.shape[1]
-    spread = csr_array(
-        (grid.spread.astype(np.complex64).ravel(), grid.points.ravel(), starts),
-        (scanner.samples, grid.size),
-    ).T
+    spread = grid.matrix().T
     weighted = np.ascontiguousarray((fringes * window_weights(scanner)).T, np.float32)
     weighted /= np.linalg.norm(weighted, axis=0) + 1e-20
     # Near zero delay lies the sample's interference with itself, which is sharp with no correction.

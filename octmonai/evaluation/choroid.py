@@ -16,7 +16,7 @@ from octmonai.evaluation.plan import Plan
 from octmonai.evaluation.report import render
 from octmonai.evaluation.summary import write_csv
 from octmonai.inference.restoration import restore_bscan
-from octmonai.inference.segmentation import Segmenter, as_segmenter, networks
+from octmonai.inference.segmentation import Segmenter, networks
 from octmonai.io.atomic import protect, staging
 from octmonai.io.boundaries import read_boundaries
 from octmonai.segment.scans import segment_scans
@@ -70,7 +70,7 @@ def evaluate_choroid(
 ) -> list[dict[str, Any]]:
     """Write `metrics.csv` and `report.html`. `reference` is a `boundaries.csv`; without it, the
     segmentation of the full-depth images is."""
-    folder, scanner, model = Path(output_dir), plan.scanner, networks(as_segmenter(segmenter))
+    folder, scanner, model = Path(output_dir), plan.scanner, networks(segmenter)
     plan.recording.check_one_size()
     inputs = [*plan.recording.inputs, *([Path(reference)] if reference else [])]
     protect(inputs, folder / "metrics.csv", folder / "report.html")

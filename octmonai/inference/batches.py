@@ -12,7 +12,7 @@ from typing import Any
 
 from octmonai.errors import InputError, explain
 from octmonai.io.atomic import atomic
-from octmonai.recordings.finding import find_files
+from octmonai.recordings.finding import bare_name, find_files
 
 _RECEIPTS = ".octmonai-done"
 
@@ -69,8 +69,7 @@ def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path
     stems: dict[Path, Path] = {}
     for root in inputs:
         for path in find_files(root, suffixes) if root.is_dir() else [root]:
-            name = path.relative_to(root) if root.is_dir() else Path(path.name)
-            stems[path] = Path(str(name).removesuffix(".gz")).with_suffix("")
+            stems[path] = bare_name(path, root)
     # Names that would clash keep their old suffix, and failing that their folder's name too.
     for with_folder in (False, True):
         counts = Counter(str(stem).lower() for stem in stems.values())

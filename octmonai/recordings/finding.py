@@ -31,6 +31,12 @@ def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
     return found
 
 
+def bare_name(path: Path, root: Path) -> Path:
+    """A file that was found under `root`, named from there and without its format's suffix."""
+    name = path.relative_to(root) if root.is_dir() else Path(path.name)
+    return Path(str(name).removesuffix(".gz")).with_suffix("")
+
+
 def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
     files = [p for p in folder.glob(pattern) if p.is_file() and _fits(p, suffixes)]
     return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)

@@ -8,7 +8,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.facts import Facts, Identity, Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
-from octmonai.recordings.finding import Paths, as_paths, find_files
+from octmonai.recordings.finding import Paths, as_paths, bare_name, find_files
 from octmonai.recordings.scans import Scans
 
 
@@ -150,8 +150,7 @@ def _by_name(paths: Paths) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for root in as_paths(paths):
         for path in find_files(root, IMAGE_SUFFIXES):
-            relative = path.relative_to(root) if root.is_dir() else Path(path.name)
-            name = Path(str(relative).removesuffix(".gz")).with_suffix("").as_posix()
+            name = bare_name(path, root).as_posix()
             if named.setdefault(name, path) != path:
                 raise InputError(f"{path} and {named[name]} have the same name. Rename one.")
     return named

@@ -13,7 +13,6 @@ from octmonai.segment import panels, views
 from octmonai.segment.boundaries import Network, choroid_map, find_csi, find_retina
 from octmonai.segment.panels import Panel
 
-NAMES = ("ilm", "bm", "csi")
 Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 
 # Where sizes are unknown, the networks are shown the retina at a usual thickness and width.

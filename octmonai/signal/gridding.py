@@ -66,6 +66,14 @@ class Grid(NamedTuple):
     frequencies: np.ndarray  # of each depth
     taper: np.ndarray  # by which the kernel weakens each depth
 
+    def matrix(self) -> Any:
+        """`spread` as a sparse matrix with axes (pixel, point)."""
+        from scipy.sparse import csr_array  # which reconstruction itself never needs
+
+        pixels, taps = self.points.shape
+        weights, starts = self.spread.astype(np.complex64).ravel(), np.arange(pixels + 1) * taps
+        return csr_array((weights, self.points.ravel(), starts), (pixels, self.size))
+
 
 def make_grid(scanner: Scanner) -> Grid:
     samples, size = scanner.samples, fft.fast_size(scanner.samples)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.fft
 from scipy.ndimage import convolve1d, gaussian_filter1d
-from scipy.sparse import csr_array
 
 from octmonai.scanner import Scanner
 from octmonai.signal.gridding import make_grid, window_weights
@@ -75,9 +74,7 @@ def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) ->
     spectrum = np.zeros((grid.size, alines), np.complex64)
     spectrum[grid.frequencies[:depths]] = field * gains[:depths, None]
     even = scipy.fft.ifft(spectrum, axis=0, norm="forward", overwrite_x=True)
-    starts = np.arange(scanner.samples + 1) * grid.points.shape[1]
-    taps = grid.spread.conj().astype(np.complex64).ravel(), grid.points.ravel(), starts
-    return (csr_array(taps, (scanner.samples, grid.size)) @ even).T
+    return (grid.matrix().conj() @ even).T
 
 
 def detect(

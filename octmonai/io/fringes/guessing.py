@@ -7,7 +7,7 @@ import numpy as np
 import scipy.fft
 
 from octmonai.errors import InputError
-from octmonai.io.fringes.headerless import PACKINGS, unpack
+from octmonai.io.fringes.headerless import PACKINGS, stored_bytes, unpack
 
 _PROBE_BYTES = 3 * 2**20
 _SHORTEST, _LONGEST = 100, 16384
@@ -33,8 +33,7 @@ def guess_layout(path: Path) -> dict[str, Any]:
         )
     # Of readings that are about as good, such as uint16 and int16, the first is the usual one.
     _, samples, kind, order = next(r for r in readings if r[0] <= 1.05 * best)
-    line = samples * 3 // 2 if kind in PACKINGS else samples * np.dtype(kind).itemsize
-    lines, header = divmod(size, line)
+    lines, header = divmod(size, stored_bytes(samples, kind))
     alines = min(lines, 2048)
     alines = next(n for n in range(alines, 0, -1) if lines % n == 0)
     keys = {"samples": samples, "dtype": kind, "alines": alines if alines > 8 else lines}

@@ -21,7 +21,7 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
     kind, alines, values = scanner.dtype, scanner.alines, scanner.samples * scanner.channels
     if kind in PACKINGS and values % 2:
         raise InputError(f"{path}: {kind} packs pairs, so samples must be even. Correct it.")
-    line = values * 3 // 2 if kind in PACKINGS else values * np.dtype(kind).itemsize
+    line = stored_bytes(values, kind)
     padding = scanner.frame_header_bytes + scanner.frame_footer_bytes
     size, frame = max(path.stat().st_size - scanner.header_bytes, 0), alines * line + padding
     if size == 0 or size % frame:
@@ -43,6 +43,10 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
     return FringeFile(
         path, "headerless binary", (size // frame, alines, scanner.samples), read, keys
     )
+
+
+def stored_bytes(values: int, kind: str) -> int:
+    return values * 3 // 2 if kind in PACKINGS else values * np.dtype(kind).itemsize
 
 
 def unpack(data: np.ndarray, kind: str, byte_order: str) -> np.ndarray:
