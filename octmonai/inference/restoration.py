@@ -86,8 +86,8 @@ def match(
     if card.picture_size and trained:
         if scanner.bits not in card.bits:
             raise InputError(
-                f"{model.folder} restores {card.bits[0]}-bit codes, and these have {scanner.bits} "
-                "bits. Give that depth with --bits, or use another model."
+                f"{model.folder} restores codes of {card.bits} bits, and these have "
+                f"{scanner.bits}. Give such a depth with --bits, or use another model."
             )
         if scanner.flip_depth != trained.flip_depth:
             raise InputError(f"{model.folder} was trained with another flip_depth. Set the same.")

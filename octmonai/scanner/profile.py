@@ -57,7 +57,11 @@ class Scanner(BaseModel):
     lateral_um: Positive | None = None
     bscan_um: Positive | None = None
     refractive_index: float = Field(1.0, ge=1, le=5)
+    wavelength_nm: float | None = Field(None, gt=200, lt=15000)
     simulated: bool = False
+
+    channel_gain: Positive = 1.0
+    channel_phase: float = 0.0
 
     flip_depth: bool = False
     repeats: int = Field(1, ge=1, le=1000)
@@ -245,6 +249,12 @@ class Scanner(BaseModel):
         if axial is None and (table := self.decoded().wavelengths):
             axial = (1 - 1 / len(table)) / (2000 * abs(1 / table[0] - 1 / table[-1]))
         return self.bscan_um, axial and axial / self.refractive_index, self.lateral_um
+
+    @property
+    def centre_nm(self) -> float | None:
+        """The centre wavelength, if it is known."""
+        table = self.decoded().wavelengths
+        return self.wavelength_nm or (round(2 / (1 / table[0] + 1 / table[-1])) if table else None)
 
 
 def _table_files(profile: Path, keys: dict[str, Any]) -> dict[str, Path]:
