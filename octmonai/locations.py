@@ -3,6 +3,7 @@
 from pathlib import Path
 
 RESTORATION, SEGMENTATION = "lowbit_restoration", "csi_segmentation"
+SYNTHESIS, CLASSIFICATION = "polarization_synthesis", "tissue_classification"
 
 
 def bundle_path(name: str = RESTORATION) -> Path:
@@ -14,3 +15,9 @@ def bundle_path(name: str = RESTORATION) -> Path:
 def overlays(name: str = RESTORATION) -> dict[str, Path]:
     """The overlay of `train.yaml` for each method but the default."""
     return {path.stem: path for path in sorted(bundle_path(name).glob("configs/methods/*.yaml"))}
+
+
+def config_files(name: str, config: str, method: str | None = None, *more: str) -> list[Path]:
+    """A bundle's `config`, then the overlay of `method` if it has one, then any `more`."""
+    stems = [config, *[f"methods/{method}"] * (method in overlays(name)), *more]
+    return [bundle_path(name) / f"configs/{stem}.yaml" for stem in stems]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.ndimage import gaussian_filter, uniform_filter
 
-_C1, _C2 = 0.01**2, 0.03**2
+C1, C2 = 0.01**2, 0.03**2
 _MS_WEIGHTS = np.array([0.0448, 0.2856, 0.3001, 0.2363, 0.1333])
 
 
@@ -39,10 +39,20 @@ def paper_msssim(picture: np.ndarray, reference: np.ndarray) -> float:
 
 def ssim(picture: np.ndarray, reference: np.ndarray) -> float:
     """Structural similarity in 7 x 7 windows with sample statistics, as scikit-image has it."""
-    luminance, rest = _similarity(
-        picture, reference, lambda x: uniform_filter(x, 7)[3:-3, 3:-3], unbias=49 / 48
-    )
-    return float(np.mean(luminance * rest))
+    return float(ssim_map(picture, reference)[3:-3, 3:-3].mean())
+
+
+def ssim_map(picture: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    luminance, rest = _similarity(picture, reference, lambda x: uniform_filter(x, 7), 49 / 48)
+    return luminance * rest
+
+
+def masked_ssim(picture: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> float:
+    """The mean of the SSIM map inside the mask, or NaN if that is empty.
+
+    Blanking both pictures outside the mask would count that blank as a perfect match.
+    """
+    return float(ssim_map(picture, reference)[mask].mean()) if mask.any() else float("nan")
 
 
 def ms_ssim(picture: np.ndarray, reference: np.ndarray) -> float:
@@ -104,7 +114,7 @@ def _similarity(
         unbias * (mean(a * a + b * b) - squares),
         unbias * (mean(a * b) - product),
     )
-    return (2 * product + _C1) / (squares + _C1), (2 * covariance + _C2) / (variances + _C2)
+    return (2 * product + C1) / (squares + C1), (2 * covariance + C2) / (variances + C2)
 
 
 def _halve(x: np.ndarray) -> np.ndarray:

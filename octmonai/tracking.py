@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ from mlflow.exceptions import MlflowException
 
 _SQLITE = "sqlite:///"
 _ALIVE = "octmonai.alive"  # the tag of a run's host and the lock that its process holds there
+_current: ContextVar[Any] = ContextVar("run", default=None)
 
 
 def tracking_uri() -> str:
@@ -69,17 +71,20 @@ def tracked(
     """A run that ends as FINISHED, FAILED or KILLED, whichever is true.
 
     It continues the run `resume` if this store has it, or else the one that `mlflow run` made.
+    A run that starts inside another becomes its child, in the same experiment.
     """
-    client = connect()
+    client, parent = connect(), _current.get()
     found = None
-    if wanted := os.environ.get("MLFLOW_RUN_ID") or resume:
+    if wanted := (not parent and os.environ.get("MLFLOW_RUN_ID")) or resume:
         with suppress(MlflowException):
             found = client.get_run(wanted)
     if found is None or found.info.lifecycle_stage != "active":
-        found = client.create_run(_experiment_id(client, experiment))
+        place = parent.experiment_id if parent else _experiment_id(client, experiment)
+        found = client.create_run(place, tags=parent and {"mlflow.parentRunId": parent.run_id})
     run, status = Run(client, found.info.run_id), "FAILED"
     lock = Path(tempfile.gettempdir()) / f"octmonai-{run.id}.lock"
     with FileLock(lock):
+        before = _current.set(found.info)
         try:
             run.tag(_ALIVE, f"{socket.gethostname()} {lock}")
             client.update_run(run.id, "RUNNING", name)
@@ -94,6 +99,7 @@ def tracked(
             run.tag("error", (explain(error) or repr(error))[:5000])
             raise
         finally:
+            _current.reset(before)
             client.set_terminated(run.id, status)
     lock.unlink(missing_ok=True)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from pydoc import locate
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import yaml
 from monai.bundle import ComponentLocator, ConfigComponent
@@ -35,6 +35,7 @@ def _several(value: Any) -> list[Any]:
 
 Location = Annotated[Path, BeforeValidator(_path)]
 Locations = Annotated[list[Location], BeforeValidator(_several)]
+Numbers = Annotated[list[float], BeforeValidator(_several)]
 
 
 class _Overrides(BaseModel):
@@ -59,6 +60,19 @@ class _Overrides(BaseModel):
     batch_size: int | None = Field(None, ge=1)
     learning_rate: float | None = Field(None, gt=0)
     l1_weight: float | None = Field(None, ge=0)
+    kl_weight: float | None = Field(None, ge=0)
+    cycle_weight: float | None = Field(None, ge=0)
+    ssim_weight: float | None = Field(None, ge=0)
+    one_state: float | None = Field(None, ge=0, le=1)
+    square: int | None = Field(None, ge=32, le=2048)
+    contrast: Literal["dopu", "retardation"] | None = None
+    dopu_range: Numbers | None = None
+    retardation_range: Numbers | None = None
+    intensity_range: Numbers | None = None
+    wavelength_nm: float | None = Field(None, gt=0)
+    weights: Location | None = None
+    eight_bits: bool | None = None
+    fine_tune: bool | None = None
     seed: int | None = Field(None, ge=0, lt=2**32)
     texture: bool | None = None
     uncertainty: bool | None = None

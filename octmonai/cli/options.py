@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from octmonai.locations import config_files
+
 _BACKGROUND = "recordings without the sample, subtracted instead of the mean A-line"
 
 
@@ -58,6 +60,36 @@ def add_series(parser: Parser) -> None:
 
 def add_seed(parser: Parser) -> None:
     parser.add_argument("--seed", type=whole_number, default=0, help="default: 0")
+
+
+def add_minutes(parser: Parser) -> None:
+    parser.add_argument(
+        "--minutes", dest="max_minutes", type=float, metavar="T", help="time budget"
+    )
+    parser.add_argument("--epochs", type=int, metavar="N", help="default: the method's own")
+
+
+def add_models(parser: Parser, summary: str, required: bool = False) -> None:
+    parser.add_argument(
+        "--model",
+        nargs="+",
+        action="extend",
+        type=Path,
+        required=required,
+        metavar="DIR",
+        help=summary,
+    )
+
+
+def add_part(parser: Parser) -> None:
+    parser.add_argument("--part", choices=["test", "validation", "all"], default="test")
+
+
+def run_config(*which: Any, inputs: Any, out: Path, **options: Any) -> None:
+    """Run the shipped configs that `config_files(*which)` names."""
+    from octmonai.bundle import run_bundle
+
+    run_bundle(config_files(*which), dataset_dir=inputs, output_dir=out, **options)
 
 
 def whole_number(text: str) -> int:

@@ -13,6 +13,11 @@ _EYES = {
     "drusen": "a macula with drusen",
     "fluid": "a macula with fluid in and under the retina",
 }
+_TISSUES = {
+    "breast": "breast tissue with and without cancer",
+    "chicken": "chicken skin and muscle",
+    "twins": "two tissues that differ in birefringence alone",
+}
 
 
 def register(commands: Any) -> None:
@@ -27,6 +32,13 @@ def register(commands: Any) -> None:
         parser.set_defaults(command=simulate, kind=kind)
         add_out(parser)
         for name, default in (("bscans", 200), ("alines", 200), ("samples", 1024)):
+            parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+        add_seed(parser)
+    for kind, summary in _TISSUES.items():
+        parser = group.add_parser(kind, help=summary, description=f"Simulate PS-OCT of {summary}.")
+        parser.set_defaults(command=simulate_tissue, kind=kind)
+        add_out(parser)
+        for name, default in (("subjects", 12), ("bscans", 8), ("alines", 512), ("samples", 512)):
             parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
         add_seed(parser)
     parser = add_command(group, "image", simulate_from_images)
@@ -51,6 +63,12 @@ def simulate(**options: Any) -> None:
     from octmonai.simulate.volumes import simulate_eye
 
     simulate_eye(**options)
+
+
+def simulate_tissue(**options: Any) -> None:
+    from octmonai.simulate.cohorts import simulate_cohort
+
+    simulate_cohort(**options)
 
 
 def simulate_from_images(inputs: list[Path], series: int | None, out: Path, seed: int) -> None:

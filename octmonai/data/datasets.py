@@ -1,6 +1,6 @@
 """Recordings as the `data` of a MONAI data set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from monai.utils import ensure_tuple
@@ -44,6 +44,22 @@ class BScans(Sequence[dict[str, Any]]):
             values = self.recording.reference(bscan)[None] if averaged else codes
             item |= {key: values, f"{key}_bits": self.recording.scanner.bits}
         return item
+
+
+class Unpaired(Sequence[dict[str, Any]]):
+    """Takes each `"image"` from one half of `indices` and each `"label"` from the other, so that
+    no B-scan is ever seen at both depths. `examples(indices)` gives the items of some B-scans."""
+
+    def __init__(self, examples: Callable[[Sequence[int]], Any], indices: Sequence[int]) -> None:
+        self.images, self.labels = examples(indices[::2]), examples(indices[1::2][::-1])
+
+    def __len__(self) -> int:
+        return len(self.images) if self.labels else 0
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        return self.images[index] | {"label": self.labels[index % len(self.labels)]["label"]}
 
 
 class PairedPictures(Sequence[dict[str, Any]]):

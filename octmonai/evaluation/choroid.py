@@ -11,9 +11,8 @@ from matplotlib.figure import Figure
 
 from octmonai.errors import InputError
 from octmonai.evaluation.evaluator import UNRESTORED
-from octmonai.evaluation.figures import encode
 from octmonai.evaluation.plan import Plan
-from octmonai.evaluation.report import render
+from octmonai.evaluation.rendering import encode, render
 from octmonai.evaluation.summary import write_csv
 from octmonai.inference.restoration import restore_bscan
 from octmonai.inference.segmentation import Segmenter, networks

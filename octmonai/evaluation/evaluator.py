@@ -1,5 +1,6 @@
 """The Ignite engine that scores every method on every B-scan."""
 
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -79,10 +80,15 @@ class RestorationEvaluator(Evaluator):
             RESCALED: (self._baselines.rescaled(plain, bits), None),
             BLIND: (self._baselines.blind(plain.shape), None),
         }
+        costs: dict[str, dict[str, float]] = {}
         for entry in self.plan.entries[bits]:
+            began = time.perf_counter()
             restored = restore_bscan(
                 batchdata["codes"][0], entry.scanner, entry.model, entry.texture_seed
             )
+            costs[entry.name] = {"milliseconds": 1000 * (time.perf_counter() - began)}
+            if entry.model.card.seconds is not None:
+                costs[entry.name]["training_minutes"] = entry.model.card.seconds / 60
             example.pictures[entry.name] = to_picture(restored.image, scanner)
             if restored.deviation is not None and entry.texture_seed is None:
                 example.deviations[entry.name] = restored.deviation[scanner.shown]
@@ -102,7 +108,7 @@ class RestorationEvaluator(Evaluator):
             if name in example.deviations:
                 error_db = (picture - example.reference) * np.ptp(scanner.display)
                 row |= uncertainty_scores(error_db, example.deviations[name])
-            self.rows.append(row)
+            self.rows.append(row | costs.get(name, {}))
         if index == self.plan.scored[len(self.plan.scored) // 2]:
             self.examples[bits] = example
         return {}

@@ -1,6 +1,6 @@
 """The report's figures, drawn without pyplot so that no window or global state is involved."""
 
-import io
+import math
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -8,6 +8,7 @@ from matplotlib.patches import Rectangle
 from scipy.ndimage import uniform_filter
 
 from octmonai.evaluation.evaluator import Example
+from octmonai.evaluation.rendering import encode
 from octmonai.evaluation.summary import TITLES, Result
 from octmonai.inference.outputs import WHITE_UNCERTAINTY_DB
 from octmonai.metrics import METRICS
@@ -24,7 +25,7 @@ def curves(results: list[Result]) -> bytes:
             style = (
                 ["k^--", "C7v:", "C7x-."][number]
                 if number < 3
-                else f"C{(3, 0, 2, 1, 4, 5)[(number - 3) % 6]}o-"
+                else f"C{(3, 0, 2, 1, 4, 5, 6, 8, 9)[(number - 3) % 9]}o-"
             )
             axes.errorbar(bits, mean, sd, fmt=style, capsize=2, markersize=4, label=method)
         axes.set(title=TITLES[key], xlabel="bits", xticks=sorted({r.bits for r in results}))
@@ -41,20 +42,26 @@ def comparison(example: Example, bits: int, source_bits: int, zoom: bool = True)
     panels.append((f"reference, {source_bits} bits", example.reference, grey))
     panels += [(f"uncertainty of {name}", sd, heat) for name, sd in example.deviations.items()]
 
-    figure = Figure(figsize=(3.1 * len(panels), 5.8 if zoom else 3.5), layout="constrained")
-    grid = figure.subplots(1 + zoom, len(panels), squeeze=False, height_ratios=[3, 2][: 1 + zoom])
+    bands = math.ceil(len(panels) / 5)
+    across = math.ceil(len(panels) / bands)
+    figure = Figure(figsize=(3.1 * across, bands * (5.8 if zoom else 3.5)), layout="constrained")
+    ratios = [3, 2][: 1 + zoom] * bands
+    grid = figure.subplots(len(ratios), across, squeeze=False, height_ratios=ratios)
+    places = np.hstack(np.split(grid, bands)).T
+    for axes in grid.flat:
+        axes.set_axis_off()
     top, left, rows, columns = _busiest_window(example.reference)
-    for column, (title, picture, style) in zip(grid.T, panels, strict=True):
+    for column, (title, picture, style) in zip(places, panels, strict=False):
         drawn = column[0].imshow(picture, aspect="auto", **style)
         column[0].set_title(title.replace("_", " "), fontsize=10)
         if zoom:
             column[0].add_patch(Rectangle((left, top), columns, rows, fill=False, color="red"))
             window = picture[top : top + rows, left : left + columns]
             column[1].imshow(window, aspect="auto", interpolation="nearest", **style)
-        for axes in column:
-            axes.set_axis_off()
     if example.deviations:
-        figure.colorbar(drawn, ax=grid[:, -1], label="standard deviation (dB)", shrink=0.8)
+        figure.colorbar(
+            drawn, ax=places[len(panels) - 1], label="standard deviation (dB)", shrink=0.8
+        )
     return encode(figure, "jpeg")
 
 
@@ -68,10 +75,3 @@ def _busiest_window(picture: np.ndarray) -> tuple[int, int, int, int]:
         np.subtract(picture.shape, (rows, columns)),
     )
     return int(top), int(left), rows, columns
-
-
-def encode(figure: Figure, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    options = {"quality": 92} if kind == "jpeg" else None
-    figure.savefig(buffer, format=kind, dpi=100, pil_kwargs=options)
-    return buffer.getvalue()

@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 
 import torch
 from monai.utils import ensure_tuple
 
 from octmonai.data.splits import split_recording
-from octmonai.errors import InputError, concerning, suggestion
+from octmonai.errors import InputError, concerning
+from octmonai.evaluation.held_out import held_out
 from octmonai.inference.model import Model, load_model
 from octmonai.inference.restoration import check_restores_fringes, match
 from octmonai.locations import bundle_path
@@ -16,7 +18,6 @@ from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
 
 PAPER_BITS = range(3, 9)
-PARTS = ("test", "validation", "all")
 
 
 @dataclass(frozen=True)
@@ -53,28 +54,11 @@ def plan_evaluation(
     device: torch.device | str | None = None,
 ) -> Plan:
     """Each model is scored at those of `bits` that it was trained for."""
-    if part not in PARTS:
-        raise InputError(f"there is no part called {part!r}. {suggestion(str(part), PARTS)}")
     loaded = [load_model(folder, device) for folder in ensure_tuple(models or bundle_path())]
     for model in loaded:
         check_restores_fringes(model)
-        if split == "auto" and model.card.data.get("fingerprint") == recording.fingerprint():
-            split = model.card.data["split"]
-    if part == "all":
-        fitted_on = scored = list(range(len(recording)))
-        description = f"all {len(scored)} B-scans"
-    else:
-        parts = split_recording(recording, split)
-        fitted_on, scored = parts.train, getattr(parts, part)
-        description = f"the {len(scored)} {part} B-scans of {len(recording)} (split: {parts.by})"
-
-    marks = set(map(recording.mark, scored))
-    for model in loaded:
-        if marks & set(model.card.data.get("trained_on", "").split()):
-            raise InputError(
-                f"{model.folder} was trained on B-scans that would be scored. Score the test part "
-                "of the same recording and split, or new B-scans with --part all."
-            )
+    split_by = partial(split_recording, recording)
+    fitted_on, scored, description = held_out(recording, loaded, part, split, split_by)
 
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
     default = [depth for depth in PAPER_BITS if depth < scanner.bits] or [2]

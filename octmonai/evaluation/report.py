@@ -1,21 +1,16 @@
 """An evaluation from start to finish: its tables, its report and its MLflow run."""
 
-import base64
 import math
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-import octmonai
 from octmonai.evaluation.evaluator import RestorationEvaluator
 from octmonai.evaluation.figures import comparison, curves
-from octmonai.evaluation.summary import TITLES, Result, summarise, write_csv
+from octmonai.evaluation.rendering import render
+from octmonai.evaluation.summary import REPORT_FILES, TITLES, Result, summarise, write_csv
 from octmonai.io.atomic import protect, staging
 from octmonai.tracking import tracked
-
-_FILES = ("metrics.csv", "scores.csv", "report.html")
 
 
 def evaluate(
@@ -26,7 +21,7 @@ def evaluate(
 ) -> list[Result]:
     """Write `metrics.csv` (means), `scores.csv` (each B-scan) and `report.html`."""
     folder, plan = Path(output_dir), evaluator.plan
-    protect(plan.recording.inputs, *(folder / name for name in _FILES))
+    protect(plan.recording.inputs, *(folder / name for name in REPORT_FILES))
     names = dict.fromkeys(entry.name for entries in plan.entries.values() for entry in entries)
     settings = settings | {"scanner_profile": repr(plan.scanner), "scored": plan.description}
     with (
@@ -64,14 +59,6 @@ def evaluate(
         )
     print(_psnr_table(results), f"The report is {folder / 'report.html'}", sep="\n")
     return results
-
-
-def render(page: str, **values: Any) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("octmonai.evaluation", "pages"), autoescape=True
-    )
-    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return pages.get_template(page).render(version=octmonai.__version__, **values)
 
 
 def _psnr_table(results: list[Result]) -> str:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+REPORT_FILES = ("metrics.csv", "scores.csv", "report.html")
 TITLES = {
     "psnr": "PSNR (dB)",
     "paper_msssim": "Paper's MSSSIM",
@@ -17,6 +18,8 @@ TITLES = {
     "native_psnr": "Native PSNR (dB)",
     "coverage": "Coverage",
     "error_ratio": "Error ratio",
+    "training_minutes": "Training (min)",
+    "milliseconds": "Per B-scan (ms)",
 }
 
 
@@ -35,6 +38,8 @@ def summarise(rows: list[dict[str, Any]]) -> list[Result]:
     for (method, bits), group in groups.items():
         values = {key: [row[key] for row in group] for key in TITLES if key in group[0]}
         mean = {key: float(np.mean(found)) for key, found in values.items()}
+        if "milliseconds" in values:  # the first call of each method also warms it up
+            mean["milliseconds"] = float(np.median(values["milliseconds"]))
         sd = {key: float(np.std(found, ddof=len(found) > 1)) for key, found in values.items()}
         results.append(Result(method, bits, mean, sd))
     return results

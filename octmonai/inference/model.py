@@ -23,6 +23,7 @@ from octmonai.scanner import Scanner
 from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
 
 CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
+_QUICK = ("restorer", "segmenter", "synthesizer")
 
 
 class ModelCard(BaseModel):
@@ -39,9 +40,20 @@ class ModelCard(BaseModel):
     picture_size: tuple[int, int] | None = None
     images: Levels | None = None  # set for a model of finished images, which has no bit depth
     bits: list[int] = []
+    contrasts: list[Literal["dopu", "retardation"]] = []  # that it estimates,
+    intensity: Levels | None = None  # from images of this kind
+    classes: list[str] = []
     scanner: Scanner | None = None
     data: dict[str, Any]
     validation: dict[str, float] = {}
+    seconds: float | None = None  # of training
+
+    @property
+    def subject(self) -> str:
+        """What the model is for, in a few words."""
+        if self.bits:
+            return f"{'/'.join(map(str, self.bits))} bits"
+        return " and ".join(self.contrasts) or " or ".join(self.classes) or "images"
 
 
 @dataclass(frozen=True)
@@ -73,7 +85,7 @@ def load_model(
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise InputError(f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again.")
     device = torch.device(device or default_device())
-    quick = quick and card.network in ("restorer", "segmenter") and has_fast_bfloat16(device)
+    quick = quick and card.network in _QUICK and has_fast_bfloat16(device)
     network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
     network.eval().requires_grad_(False)
     for layer in network.modules() if quick and device.type == "cpu" else ():

@@ -102,9 +102,7 @@ def uncertainty_output(
 def _facts(
     recording: Recording, description: str, levels: Levels | None, laterality: str | None
 ) -> Facts:
-    description += ", of simulated fringes" * recording.scanner.simulated
-    facts = Facts(description=description, levels=levels, spacing_um=recording.scanner.spacing_um)
-    return facts.changed(laterality=laterality)
+    return Facts.of_scanner(recording.scanner, description, levels).changed(laterality=laterality)
 
 
 @contextmanager

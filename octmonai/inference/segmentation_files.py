@@ -14,9 +14,10 @@ from octmonai.errors import InputError, concerning
 from octmonai.inference.batches import output_names, raise_if_failed, report_failure
 from octmonai.inference.segmentation import Segmenter, as_segmenter, segment_images
 from octmonai.io.atomic import staging
-from octmonai.io.boundaries import COLUMNS, as_text, boundary_rows
+from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.io.tables import as_text
 from octmonai.io.writers import Volume, files_written, image_writer
 from octmonai.recordings import Images, open_images
 from octmonai.recordings.finding import Paths, as_paths

@@ -6,6 +6,8 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
 
+from octmonai.scanner import Scanner
+
 Vector = tuple[float, float, float]
 Size = PositiveFloat | None
 Pattern = Literal["line", "raster", "radial", "circle"]
@@ -52,6 +54,17 @@ class Facts(BaseModel):
     origin_mm: Vector = (0, 0, 0)  # of the first pixel, along those three ways
     laterality: Literal["L", "R"] | None = None
     pattern: Pattern | None = None
+    wavelength_nm: Size = None
+
+    @classmethod
+    def of_scanner(cls, scanner: Scanner, description: str, levels: Levels | None) -> Self:
+        """For an image that was made from this scanner's fringes."""
+        return cls(
+            description=description + ", of simulated fringes" * scanner.simulated,
+            levels=levels,
+            spacing_um=scanner.spacing_um,
+            wavelength_nm=scanner.centre_nm,
+        )
 
     @classmethod
     def parse(cls, text: str | bytes | None) -> Self | None:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from octmonai.networks.convolutions import Doubling, Halving
 
@@ -24,7 +25,7 @@ def _initialise(module: nn.Module) -> None:
 
 
 class UNetGenerator(nn.Module):
-    """Maps pictures in 0..1, with sides that are multiples of `2**levels`, to pictures in 0..1."""
+    """Maps pictures in 0..1 to such pictures, padding them to multiples of `2**levels`."""
 
     def __init__(self, width: int = 64, levels: int = 8, dropout: float = 0.5) -> None:
         super().__init__()
@@ -52,22 +53,24 @@ class UNetGenerator(nn.Module):
         self.apply(_initialise)
 
     def forward(self, picture: Tensor) -> Tensor:
-        skips = [2 * picture - 1]
+        (rows, columns), stride = picture.shape[2:], 2 ** len(self.down)
+        skips = [2 * functional.pad(picture, (0, -columns % stride, 0, -rows % stride)) - 1]
         for down in self.down:
             skips.append(down(skips[-1]))
         features = skips.pop()
         for up in reversed(self.up):
             features = torch.cat([skips.pop(), up(features)], dim=1)
-        return (self.last(features).float().tanh() + 1) / 2
+        return (self.last(features)[..., :rows, :columns].float().tanh() + 1) / 2
 
 
 class PatchGAN(nn.Module):
-    """Logits that each 70 x 70 patch of `candidate` is the true partner of `condition`."""
+    """Logits that each patch (70 x 70, with three levels) of its `pictures` belongs together:
+    a condition and its true partner, or one real picture."""
 
-    def __init__(self, width: int = 64, levels: int = 3) -> None:
+    def __init__(self, width: int = 64, levels: int = 3, pictures: int = 2) -> None:
         super().__init__()
         widths = [width * min(2**level, 8) for level in range(levels + 1)]
-        layers: list[nn.Module] = [nn.Conv2d(2, width, 4, 2, 1), nn.LeakyReLU(0.2)]
+        layers: list[nn.Module] = [nn.Conv2d(pictures, width, 4, 2, 1), nn.LeakyReLU(0.2)]
         for level in range(1, levels + 1):
             stride = 2 if level < levels else 1
             convolution = nn.Conv2d(widths[level - 1], widths[level], 4, stride, 1, bias=False)
@@ -75,5 +78,5 @@ class PatchGAN(nn.Module):
         self.layers = nn.Sequential(*layers, nn.Conv2d(widths[-1], 1, 4, 1, 1))
         self.apply(_initialise)
 
-    def forward(self, condition: Tensor, candidate: Tensor) -> Tensor:
-        return self.layers(2 * torch.cat([condition, candidate], dim=1) - 1).float()
+    def forward(self, *pictures: Tensor) -> Tensor:
+        return self.layers(2 * torch.cat(pictures, dim=1) - 1).float()

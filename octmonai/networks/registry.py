@@ -5,15 +5,23 @@ from typing import Any
 from torch import nn
 
 from octmonai.errors import InputError, suggestion
+from octmonai.networks.autoencoder import PictureVAE
+from octmonai.networks.classifier import Classifier
+from octmonai.networks.denoiser import Denoiser
 from octmonai.networks.pix2pix import UNetGenerator
 from octmonai.networks.restorer import ImageRestorer, Restorer
 from octmonai.networks.segmenter import Segmenter
+from octmonai.networks.synthesizer import Synthesizer
 
 NETWORKS: dict[str, type[nn.Module]] = {
     "restorer": Restorer,
     "image_restorer": ImageRestorer,
     "segmenter": Segmenter,
     "unet_generator": UNetGenerator,
+    "vae": PictureVAE,
+    "denoiser": Denoiser,
+    "synthesizer": Synthesizer,
+    "classifier": Classifier,
 }
 
 

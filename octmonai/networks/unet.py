@@ -34,6 +34,13 @@ class Rectified(nn.Conv2d):
         return fused.default(x, *given, "relu", [], None)
 
 
+def to_blocks(image: Tensor) -> Tensor:
+    """Each 2 x 2 block of pixels as four channels. An odd side's last pixels are repeated."""
+    rows, columns = image.shape[2:]
+    even = functional.pad(image, (0, columns % 2, 0, rows % 2), mode="replicate")
+    return functional.pixel_unshuffle(even, 2)
+
+
 def to_pixels(blocks: Tensor) -> Tensor:
     """`pixel_shuffle` by 2, in a third of its time."""
     batch, channels, rows, columns = blocks.shape
@@ -78,7 +85,4 @@ class BlockUNet(nn.Module):
 
     def on_pixels(self, image: Tensor) -> Tensor:
         """`body` for input and output at full resolution, with a quarter of the channels."""
-        rows, columns = image.shape[2:]
-        even = functional.pad(image, (0, columns % 2, 0, rows % 2), mode="replicate")
-        blocks = self.body(functional.pixel_unshuffle(even, 2))
-        return to_pixels(blocks)[..., :rows, :columns]
+        return to_pixels(self.body(to_blocks(image)))[..., : image.shape[2], : image.shape[3]]

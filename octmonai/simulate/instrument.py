@@ -54,22 +54,33 @@ def record(
 
 def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) -> np.ndarray:
     """The sample's complex field at each camera pixel, axes (aline, sample)."""
-    scanner = instrument.scanner
-    depths, alines = scene.diffuse.shape
-    field = rng.standard_normal((depths, 2 * alines), np.float32).view(np.complex64)
-    field *= np.sqrt(scene.diffuse / 2)
-    if (beam := instrument.beam_alines) > 0.2:
-        pairs = field.view(np.float32).reshape(depths, alines, 2)
-        kept = np.linalg.norm(gaussian_filter1d(np.eye(1, 65, 32)[0], beam))
-        field = (gaussian_filter1d(pairs, beam, axis=1) / np.float32(kept)).view(np.complex64)[
-            ..., 0
-        ]
+    field = focus(scatter(scene.diffuse, rng), instrument)
     for depth, power in scene.glints:
         _add_glint(field, depth, power, rng)
     if instrument.beam_alines < 0.2 or rng.random() < 0.5:  # the sample moves between A-lines
-        field *= np.exp(1j * np.cumsum(rng.normal(0, 0.5, alines))).astype(np.complex64)
+        field *= np.exp(1j * np.cumsum(rng.normal(0, 0.5, field.shape[1]))).astype(np.complex64)
+    return to_spectrum(field, instrument)
 
-    grid = make_grid(scanner)
+
+def scatter(power: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random complex amplitude (depth, aline) of that mean power: speckle."""
+    field = rng.standard_normal((len(power), 2 * power.shape[1]), np.float32).view(np.complex64)
+    field *= np.sqrt(power / 2)
+    return field
+
+
+def focus(field: np.ndarray, instrument: Instrument) -> np.ndarray:
+    """Blur a field across A-lines by the beam, keeping the power of its speckle."""
+    if (beam := instrument.beam_alines) <= 0.2:
+        return field
+    pairs = field.view(np.float32).reshape(*field.shape, 2)
+    kept = np.linalg.norm(gaussian_filter1d(np.eye(1, 65, 32)[0], beam))
+    return (gaussian_filter1d(pairs, beam, axis=1) / np.float32(kept)).view(np.complex64)[..., 0]
+
+
+def to_spectrum(field: np.ndarray, instrument: Instrument) -> np.ndarray:
+    """From (depth, aline) to (aline, sample): the reconstruction's transform, run backward."""
+    (depths, alines), grid = field.shape, make_grid(instrument.scanner)
     gains = (instrument.roll_off() / grid.taper).astype(np.float32)
     spectrum = np.zeros((grid.size, alines), np.complex64)
     spectrum[grid.frequencies[:depths]] = field * gains[:depths, None]

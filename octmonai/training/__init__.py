@@ -1,9 +1,12 @@
 """The conditional trainer and its handlers."""
 
 from octmonai.training.checkpoints import Checkpoints
+from octmonai.training.cycle import CycleTrainer
 from octmonai.training.description import (
+    describe_classifier,
     describe_image_model,
     describe_model,
+    describe_synthesizer,
     network_to_train,
     starting_point,
 )
@@ -13,20 +16,23 @@ from octmonai.training.optimiser import Muon
 from octmonai.training.progress import Progress
 from octmonai.training.schedules import constant_then_linear, warm_then_cosine
 from octmonai.training.trainer import ConditionalTrainer
-from octmonai.training.validation import MeanPSNR, MixedPrecisionInferer
+from octmonai.training.validation import MeanScore, MixedPrecisionInferer
 
 __all__ = [
     "PICTURE_LOSSES",
     "RESTORER_LOSSES",
     "Checkpoints",
     "ConditionalTrainer",
-    "MeanPSNR",
+    "CycleTrainer",
+    "MeanScore",
     "MixedPrecisionInferer",
     "Muon",
     "Progress",
     "constant_then_linear",
+    "describe_classifier",
     "describe_image_model",
     "describe_model",
+    "describe_synthesizer",
     "launch",
     "network_to_train",
     "starting_point",

@@ -29,9 +29,19 @@ _FREE = (
     "scanner",
     "background",
     "reference",
+    "weights",
     "device",
     "bundle_root",
 )
+
+
+def check_free(folder: Path) -> None:
+    """Refuse a folder in which a new bundle would replace something."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file, but a folder is needed. Choose another.")
+    for name in ("configs", "docs/README.md", CARD):
+        if (folder / name).exists():
+            raise InputError(f"{folder} already holds {name}. Choose another output folder.")
 
 
 class Checkpoints:
@@ -52,7 +62,7 @@ class Checkpoints:
         every_seconds: float = 120,
     ) -> None:
         if not validator.state.epoch_length:
-            raise InputError("the validation set is empty. Give a recording with more B-scans.")
+            raise InputError("the validation set is empty. Give more B-scans.")
         self.folder, self.bundle_root, self.card = Path(output_dir), Path(bundle_root), card
         self.validator, self.keep_start, self.every_seconds = validator, keep_start, every_seconds
         self.identity = {key: str(value) for key, value in settings.items() if key not in _FREE}
@@ -74,14 +84,8 @@ class Checkpoints:
 
     def open(self, cleanup: ExitStack) -> bool:
         """Take the folder and resume from it. Returns whether any training is left."""
-        if self.folder.is_file():
-            raise InputError(f"{self.folder} is a file, but a folder is needed. Choose another.")
-        last = self.folder / LAST
-        for name in ("configs", "docs/README.md", CARD):
-            if (self.folder / name).exists() and not last.exists():
-                raise InputError(
-                    f"{self.folder} already holds {name}. Choose another output folder."
-                )
+        if not (last := self.folder / LAST).exists():
+            check_free(self.folder)
         last.parent.mkdir(parents=True, exist_ok=True)
         try:
             cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
@@ -126,12 +130,13 @@ class Checkpoints:
             raise KeyboardInterrupt
 
     def _keep_if_best(self) -> None:
-        score = self.validator.state.metrics[self.validator.state.key_metric_name]
+        name = self.validator.state.key_metric_name
+        score = self.validator.state.metrics[name]
         self._validated_step = self.trainer.state.iteration
         if not math.isfinite(score):
             raise InputError(f"the validation score became {score}. Lower learning_rate.")
-        if not self.best or score > self.best["psnr"]:
-            self.best = {"psnr": score, "step": self._validated_step}
+        if not self.best or score > self.best[name]:
+            self.best = {name: score, "step": self._validated_step}
             weights = self.trainer.network.state_dict()
             self._weights = {
                 name: value.detach().to("cpu", copy=True) for name, value in weights.items()
@@ -155,5 +160,6 @@ class Checkpoints:
 
     def _save_model(self) -> None:
         if self.best:
-            card = self.card.model_copy(update={"validation": self.best})
+            seconds = round(self.trainer.seconds_spent)
+            card = self.card.model_copy(update={"validation": self.best, "seconds": seconds})
             save_bundle(self.folder, self.bundle_root, card, self._weights)

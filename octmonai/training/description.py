@@ -14,6 +14,8 @@ from octmonai.inference.restoration import worth_restoring
 from octmonai.locations import bundle_path
 from octmonai.networks import build_network
 from octmonai.recordings import Pairs, Recording
+from octmonai.recordings.cases import LabelledImages, scale_of
+from octmonai.recordings.polarization import PolarizationSet
 from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
 
@@ -51,8 +53,8 @@ def describe_model(
 ) -> ModelCard:
     if bits is None and recording.averages_reference:
         bits = scanner.bits
-    if picture_size and (bits is None or len(ensure_tuple(bits)) != 1):
-        raise InputError(f"{method} learns one bit depth at a time. Give it, as in --bits 4.")
+    if picture_size and bits is None:
+        raise InputError(f"{method} learns the bit depths that you name. Give one, as in --bits 4.")
     if bits is None:
         bits = [
             depth for depth in range(2, scanner.bits) if worth_restoring(scanner.at_bits(depth))
@@ -84,6 +86,54 @@ def describe_image_model(
         picture_size=picture_size,
         images=pairs.shared_levels(split.train),
         data=_data(pairs, split),
+    )
+
+
+def describe_synthesizer(
+    method: str,
+    network: dict[str, Any],
+    contrasts: Sequence[str],
+    data: PolarizationSet,
+    split: Split,
+    picture_size: tuple[int, int] | None = None,
+) -> ModelCard:
+    own: dict[str, Any] = {"optics": data.optics, "simulated": data.simulated}
+    if data.levels is data.stated:  # so that the user need not state it again for such files
+        own["stated_for"] = data[0].dtype.name
+    return ModelCard(
+        method=method,
+        network=network["name"],
+        arguments=network["arguments"],
+        picture_size=picture_size,
+        contrasts=list(contrasts),  # type: ignore[arg-type]
+        intensity=data.levels,
+        data=_data(data, split) | own,
+    )
+
+
+def chosen_contrasts(data: PolarizationSet, contrast: str | None, single: bool) -> list[str]:
+    """`contrast`, or all that the data has. `single` is for a network that has one output."""
+    chosen = [contrast] if contrast else data.contrasts
+    if not set(chosen) <= set(data.contrasts) or (single and len(chosen) > 1):
+        cause = f"{data} has no {contrast}" if contrast else "that method learns one contrast"
+        raise InputError(f"{cause}. Give --contrast {' or '.join(data.contrasts)}.")
+    return chosen
+
+
+def describe_classifier(method: str, images: LabelledImages, split: Split) -> ModelCard:
+    trained = {images.case_of[index].label for index in split.train}
+    if len(images.classes) < 2 or trained != set(images.classes):
+        raise InputError(
+            f"{images} has the classes {images.classes}, and its training part {sorted(trained)}. "
+            "Give two classes or more, each with three subjects or more."
+        )
+    scales = sorted(set(map(scale_of, images.files)))
+    return ModelCard(
+        method=method,
+        network="classifier",
+        arguments={"classes": len(images.classes)},
+        classes=images.classes,
+        data=_data(images, split) | {"scales": scales, "simulated": images.simulated},
     )
 
 

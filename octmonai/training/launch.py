@@ -27,16 +27,16 @@ def launch(
         if not checkpoints.open(cleanup):
             return
         card = checkpoints.card
-        name = f"train {card.method}, " + (
-            "images" if card.images else f"{'/'.join(map(str, card.bits))} bits"
-        )
+        name = f"train {card.method}, {card.subject}"
         if card.scanner:
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
         checkpoints.run_id = run.id
         _record_curves(run, trainer, checkpoints)
         trainer.run()
-        run.log_metrics({"best_validation_psnr": checkpoints.best["psnr"]}, trainer.state.iteration)
+        key, score = next(iter(checkpoints.best.items()))
+        totals = {f"best_validation_{key}": score, "training_seconds": trainer.seconds_spent}
+        run.log_metrics(totals, trainer.state.iteration)
         run.tag("schedule_done", f"{trainer.progress:.0%}")
         for part in ("configs", "docs", "models"):
             run.log_folder(checkpoints.folder / part, f"model/{part}")
@@ -54,14 +54,15 @@ def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoin
 
     @validator.on(Events.ITERATION_COMPLETED(event_filter=lambda _, step: step == 1))
     def show() -> None:
-        if (stage := int(trainer.progress * _SAMPLE_PICTURES)) not in shown:
+        stage = int(trainer.progress * _SAMPLE_PICTURES)
+        if stage not in shown and not checkpoints.card.classes:
             shown.add(stage)
             item = validator.state.batch[0] | validator.state.output[0]
             plain = (
                 to_picture(convert_to_numpy(item["plain"]), scanner) if scanner else item["image"]
             )
             pictures = [resize(convert_to_numpy(p)) for p in (plain, item["pred"], item["label"])]
-            name = f"samples/plain_restored_reference_{trainer.state.iteration:07d}.png"
+            name = f"samples/input_result_reference_{trainer.state.iteration:07d}.png"
             run.log_picture(np.hstack([picture[0] for picture in pictures]), name)
 
     @validator.on(Events.COMPLETED)
@@ -69,6 +70,6 @@ def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoin
         step = trainer.state.iteration
         metrics = {f"train_{name}": float(np.mean(values)) for name, values in losses.items()}
         rate = trainer.optimizers["generator"].param_groups[0]["lr"]
-        metrics |= {"validation_psnr": validator.state.metrics["psnr"], "learning_rate": rate}
-        run.log_metrics(metrics, step)
+        metrics |= {f"validation_{key}": value for key, value in validator.state.metrics.items()}
+        run.log_metrics(metrics | {"learning_rate": rate}, step)
         losses.clear()

@@ -1,9 +1,10 @@
-"""The restorer's losses, on its output (batch, level or error, depth, aline) in dB."""
+"""The losses. The restorer's take its output (batch, level or error, depth, aline) in dB."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, l1_loss
 
+from octmonai.metrics import C1, C2
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 
 
@@ -32,6 +33,60 @@ def _visible_error(prediction: Tensor, target: Tensor) -> Tensor:
 def log_picture_error(prediction: Tensor, target: Tensor) -> Tensor:
     """For finished pictures in 0..1: each one's PSNR, but for its sign and a factor."""
     return ((prediction - target).square().mean(dim=(1, 2, 3)) + 1e-6).log().mean()
+
+
+def masked_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The L1 distance of each contrast, inside the mask that is the target's last channel."""
+    truth = target[:, :-1]
+    return _in_mask((prediction[:, : truth.shape[1]] - truth).abs(), target[:, -1:])
+
+
+def unmasked_error(prediction: Tensor, target: Tensor) -> Tensor:
+    return l1_loss(prediction, target[:, :-1])
+
+
+def masked_dissimilarity(prediction: Tensor, target: Tensor) -> Tensor:
+    """1 less the masked SSIM, in the windows that it is scored in."""
+    truth = target[:, :-1]
+    a, b = prediction[:, : truth.shape[1]], truth
+    mean_a, mean_b, power, product = map(_window_mean, (a, b, a * a + b * b, a * b))
+    squares, both = mean_a.square() + mean_b.square(), mean_a * mean_b
+    similarity = (
+        (2 * both + C1) / (squares + C1) * (2 * (product - both) + C2) / (power - squares + C2)
+    )
+    return 1 - _in_mask(similarity, target[:, -1:, 3:-3, 3:-3])
+
+
+def contrast_surprise(prediction: Tensor, target: Tensor) -> Tensor:
+    """`gaussian_surprise` for the synthesizer, whose deviations follow its contrasts."""
+    value, deviation = prediction.chunk(2, dim=1)
+    error = (value.detach() - target[:, :-1]) / deviation
+    return _in_mask(deviation.log() + error.square() / 2, target[:, -1:])
+
+
+def _window_mean(x: Tensor) -> Tensor:
+    # Sums of shifted copies: on a CPU, far quicker than pooling or a grouped convolution.
+    for axis in (2, 3):
+        size = x.shape[axis]
+        pairs = x.narrow(axis, 0, size - 1) + x.narrow(axis, 1, size - 1)
+        first, second, third = (pairs.narrow(axis, at, size - 6) for at in (0, 2, 4))
+        x = first + second + third + x.narrow(axis, 6, size - 6)
+    return x / 49
+
+
+def _in_mask(values: Tensor, mask: Tensor) -> Tensor:
+    return (values.mean(dim=1, keepdim=True) * mask).sum() / (mask.sum() + 1)
+
+
+def decoded_error(prediction: tuple[Tensor, ...], target: Tensor) -> Tensor:
+    """The L1 distance of a variational autoencoder's picture."""
+    return l1_loss(prediction[0], target)
+
+
+def latent_divergence(prediction: tuple[Tensor, ...], target: Tensor) -> Tensor:
+    """Its code's Kullback-Leibler divergence from a standard normal, in nats per pixel."""
+    _, mean, log_variance = prediction
+    return (mean.square() + log_variance.exp() - log_variance - 1).sum() / (2 * target.numel())
 
 
 def boundary_surprise(log_probability: Tensor, rows: Tensor, blur: float = 0.8) -> Tensor:

@@ -8,6 +8,7 @@ from tqdm import tqdm
 
 from octmonai.training.checkpoints import Checkpoints
 from octmonai.training.trainer import ConditionalTrainer
+from octmonai.training.validation import describe_score
 
 
 class Progress:
@@ -30,7 +31,7 @@ class Progress:
         line = (
             f"{trainer.progress:4.0%}  epoch {trainer.state.epoch}  "
             f"loss {trainer.state.output['loss']:.3f}  "
-            + (f"best validation PSNR {best['psnr']:.2f} dB  " if best else "")
+            + (f"best {describe_score(best)}  " if best else "")
             + f"{tqdm.format_interval(trainer.seconds_left)} remaining"
         )
         print(f"{line:<79}", end="\r" if self.terminal else "\n", file=sys.stderr, flush=True)
@@ -42,7 +43,7 @@ class Progress:
         )
         print(
             f"{self.checkpoints.folder} holds the weights from {kept}: "
-            f"validation PSNR {best['psnr']:.2f} dB.".ljust(79),
+            f"{describe_score(best)}.".ljust(79),
             file=sys.stderr,
         )
         if trainer.progress < 1:

@@ -19,12 +19,15 @@ _REMEDY = "Delete it to train from the start."
 def save_state(
     path: Path, trainer: ConditionalTrainer, best: dict[str, Tensor], facts: dict[str, Any]
 ) -> None:
-    tensors = {f"best/{key}": value for key, value in best.items()}
+    finished = trainer.progress >= 1  # then only the last weights are of any use
+    tensors = {} if finished else {f"best/{key}": value for key, value in best.items()}
     for name, network in trainer.networks.items():
         tensors |= {f"{name}/{key}": value for key, value in network.state_dict().items()}
-        for index, moments in trainer.optimizers[name].state_dict()["state"].items():
+    for name, optimizer in () if finished else trainer.optimizers.items():
+        for index, moments in optimizer.state_dict()["state"].items():
             tensors |= {f"{name}_optimizer/{index}/{key}": value for key, value in moments.items()}
     facts = facts | {"version": VERSION, "step": trainer.state.iteration, "done": trainer.progress}
+    facts["seconds"] = trainer.seconds_spent
     with atomic(path) as target:
         tensors = {key: value.contiguous() for key, value in tensors.items()}
         save_file(tensors, target, metadata={"facts": json.dumps(facts)})
@@ -49,14 +52,15 @@ def load_state(path: Path, trainer: ConditionalTrainer) -> dict[str, Tensor]:
 
         for name, network in trainer.networks.items():
             network.load_state_dict(under(f"{name}/"))
-            optimizer = trainer.optimizers[name]
+        for name, optimizer in trainer.optimizers.items():
             state = {}
-            for index, parameter in enumerate(network.parameters()):
+            parameters = (each for group in optimizer.param_groups for each in group["params"])
+            for index, parameter in enumerate(parameters):
                 # Fused optimisers need each moment laid out in memory like its parameter.
                 state[index] = {
                     key: parameter.detach().clone().copy_(value) if value.dim() else value.clone()
                     for key, value in under(f"{name}_optimizer/{index}/").items()
                 }
             optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-    trainer.resume_at(facts["step"], facts["done"])
+    trainer.resume_at(facts["step"], facts["done"], facts["seconds"])
     return {key: value.clone() for key, value in under("best/").items()}

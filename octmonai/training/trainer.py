@@ -26,7 +26,8 @@ class ConditionalTrainer(Trainer):
 
     Each of `losses` is `{name, loss, weight}`. A `discriminator(image, candidate)` adds the
     conditional adversarial loss. Each step's batch and random numbers follow from `seed` and the
-    step's number alone, so a run resumes from any step to the same result.
+    step's number alone, so a run resumes from any step to the same result. A parameter group with
+    a `share` gets that much of the learning rate.
 
     `max_minutes` stops this launch. With `fit_to_minutes` the schedule is squeezed to end by
     then; without it, the next launch goes on.
@@ -53,7 +54,7 @@ class ConditionalTrainer(Trainer):
         train_handlers: Sequence[Any] = (),
     ) -> None:
         if len(dataset) == 0:
-            raise InputError("the training set is empty. Give a recording with more B-scans.")
+            raise InputError("the training set is empty. Give more B-scans.")
         self.dataset, self.batch_size, self.seed = dataset, batch_size, seed
         self.network, self.discriminator = network.to(device), discriminator
         self.networks = {"generator": self.network}
@@ -65,6 +66,7 @@ class ConditionalTrainer(Trainer):
         self.max_gradient_norm, self.fit_to_minutes = max_gradient_norm, fit_to_minutes
         self.budget = math.inf if max_minutes is None else 60 * max_minutes
         self.progress = 0.0  # the share of the schedule that is done
+        self._earlier_seconds, self._started = 0.0, time.monotonic()
         self._order: tuple[int, np.ndarray] = (-1, np.empty(0))
         length = epoch_length or math.ceil(len(dataset) / batch_size)
         super().__init__(device, max_epochs, (), length, decollate=False)
@@ -78,9 +80,14 @@ class ConditionalTrainer(Trainer):
         self.data_loader = self._batches()
         super().run()
 
-    def resume_at(self, iteration: int, progress: float) -> None:
-        self.state.iteration, self.progress = iteration, progress
+    def resume_at(self, iteration: int, progress: float, seconds: float) -> None:
+        self.state.iteration, self.progress, self._earlier_seconds = iteration, progress, seconds
         self.state.epoch = iteration // self.state.epoch_length
+
+    @property
+    def seconds_spent(self) -> float:
+        """In this launch and those before it."""
+        return self._earlier_seconds + time.monotonic() - self._started
 
     @property
     def seconds_left(self) -> float:
@@ -130,36 +137,42 @@ class ConditionalTrainer(Trainer):
             self.networks[name].train()
             optimizer.zero_grad()
             for group in optimizer.param_groups:
-                group["lr"] = optimizer.defaults["lr"] * self.schedule(self.progress)
+                share = group.get("share", 1) * self.schedule(self.progress)
+                group["lr"] = optimizer.defaults["lr"] * share
+        terms = self._step(image, label)
+        self._advance()
+        return {name: value.item() for name, value in terms.items()}
 
-        with mixed_precision(device):
+    def _step(self, image: Tensor, label: Tensor) -> dict[str, Tensor]:
+        with mixed_precision(image.device):
             prediction = self.inferer(image, self.network)
         terms = {term["name"]: term["loss"](prediction, label) for term in self.losses}
         total = torch.stack([term["weight"] * terms[term["name"]] for term in self.losses]).sum()
         if self.discriminator is not None:
             self.discriminator.requires_grad_(True)
-            real, fake = self._judge(image, label, 1), self._judge(image, prediction.detach(), 0)
+            real = self._judge(image, label[:, : prediction.shape[1]], 1)  # less any mask
+            fake = self._judge(image, prediction.detach(), 0)
             terms["discriminator"] = (real + fake) / 2
-            self._descend("discriminator", terms["discriminator"])
+            self._descend(terms["discriminator"], "discriminator")
             self.discriminator.requires_grad_(False)
             terms["adversarial"] = self._judge(image, prediction, 1)
             total = total + terms["adversarial"]
-        self._descend("generator", total)
-        self._advance()
-        return {name: value.item() for name, value in {"loss": total, **terms}.items()}
+        self._descend(total, "generator")
+        return {"loss": total, **terms}
 
     def _judge(self, image: Tensor, candidate: Tensor, truth: float) -> Tensor:
         with mixed_precision(image.device):
             logits = self.networks["discriminator"](image, candidate)
         return binary_cross_entropy_with_logits(logits, torch.full_like(logits, truth))
 
-    def _descend(self, name: str, loss: Tensor) -> None:
+    def _descend(self, loss: Tensor, *names: str) -> None:
         if not torch.isfinite(loss):
             raise InputError(
-                f"the {name}'s loss became {loss.item()} at step {self.state.iteration}. "
-                "Lower learning_rate, and check the recording."
+                f"the {names[0]}'s loss became {loss.item()} at step {self.state.iteration}. "
+                "Lower learning_rate, and check the data."
             )
         loss.backward()
-        if self.max_gradient_norm:
-            nn.utils.clip_grad_norm_(self.networks[name].parameters(), self.max_gradient_norm)
-        self.optimizers[name].step()
+        for name in names:
+            if self.max_gradient_norm:
+                nn.utils.clip_grad_norm_(self.networks[name].parameters(), self.max_gradient_norm)
+            self.optimizers[name].step()

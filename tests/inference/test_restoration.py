@@ -96,7 +96,7 @@ def test_the_shipped_model_is_small_and_from_simulation():
 
 
 def test_a_model_refuses_what_it_was_not_trained_for(codes, scanner, pix2pix):
-    with pytest.raises(InputError, match="restores 4-bit codes"):
+    with pytest.raises(InputError, match=r"restores codes of \[4\] bits"):
         restore(codes, scanner, 6, pix2pix)
     with pytest.raises(InputError, match="1024 samples"):
         restore(codes[..., :512], Scanner(samples=512, bit_depth=12), 4, pix2pix)

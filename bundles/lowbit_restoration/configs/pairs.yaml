@@ -25,8 +25,6 @@ crop:
     - {_target_: SpatialPadd, keys: [image, label], spatial_size: [192, 128], mode: symmetric}
     - {_target_: RandSpatialCropd, keys: [image, label], roi_size: [192, 128]}
     - {_target_: RandFlipd, keys: [image, label], spatial_axis: 1, prob: 0.5}
-train::preprocessing::transforms: $[@resize or @crop]
-train::dataset::data: $octmonai.data.PairedPictures(@recording, @parts.train, @card.images)
-validate::preprocessing::transforms: $[@resize] if @resize else []
-validate::postprocessing: null
-validate::dataset::data: $octmonai.data.PairedPictures(@recording, @recording.spread(@parts.validation, @val_bscans), @card.images)
+steps: {train: "$[@resize or @crop]", before: "$[@resize] if @resize else []", after: []}
+examples: "$lambda indices: octmonai.data.PairedPictures(@recording, indices, @card.images)"
+validate::dataset::data: $@examples(@recording.spread(@parts.validation, @val_bscans))

@@ -1,5 +1,6 @@
 """Fringes in general array formats, in whichever order of axes `samples` settles."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ __all__ = ["SUFFIXES", "open_array"]
 
 def open_array(path: Path, scanner: Scanner) -> FringeFile:
     stored = open_stored(path, scanner.variable)
+    if one := _one_channel(stored, scanner):
+        stored, scanner = one, scanner.replace(channels=1, channel=0)
     axes = _name_axes(stored, scanner)
     sizes = {name: stored.shape[axis] for name, axis in axes.items()}
     bscans, alines = sizes.get("bscan", 1), sizes.get("aline", 1)
@@ -35,6 +38,21 @@ def open_array(path: Path, scanner: Scanner) -> FringeFile:
         return lines.reshape(alines, scanner.samples, scanner.channels)[..., scanner.channel]
 
     return FringeFile(path, stored.format, (bscans, alines, scanner.samples), read)
+
+
+def _one_channel(stored: Stored, scanner: Scanner) -> Stored | None:
+    """The profile's channel, if the array has an axis of them at one end."""
+    shape, ends = stored.shape, (len(stored.shape) - 1, 0)[:: 1 if stored.transposed else -1]
+    apart = len(shape) == 4 or scanner.samples * scanner.channels not in shape
+    axis = next((end for end in ends if shape[end] == scanner.channels), None)
+    if scanner.channels == 1 or not apart or axis is None:
+        return None
+    chosen = slice(scanner.channel, scanner.channel + 1)
+    return replace(
+        stored,
+        shape=(*shape[:axis], *shape[axis + 1 :]),
+        fetch=lambda at: stored.fetch((*at[:axis], chosen, *at[axis:])).squeeze(axis),
+    )
 
 
 def _name_axes(stored: Stored, scanner: Scanner) -> dict[str, int]:

@@ -16,8 +16,9 @@ _MICROMETRES = {"mm": 1e3, "meter": 1e6, "micron": 1.0, "um": 1.0, "\\u00B5m": 1
 
 
 def open_npy(path: Path) -> list[ImageFile]:
-    stored = open_stored(path)
-    return [_volume(stored, Facts(), flipped=stored.transposed)]
+    stored, beside = open_stored(path), path.with_suffix(".json")
+    ours = beside.is_file() and beside.stat().st_size < 2**16 and Facts.parse(beside.read_bytes())
+    return [_volume(stored, ours or Facts(), flipped=stored.transposed)]
 
 
 def open_tiff(path: Path) -> list[ImageFile]:
@@ -38,15 +39,17 @@ def open_tiff(path: Path) -> list[ImageFile]:
             and stored.fetch((slice(0, 1),) * len(stored.shape)).dtype.kind == "u"
         )
 
-    def to_grey(plane: np.ndarray) -> np.ndarray:
+    planes = stored.planes(0)
+
+    def pixels(index: int) -> np.ndarray:
+        plane = planes(index)[0]
         if palette is not None:
-            return (grey(palette.T[plane], path) >> 8).astype(np.uint8)
-        plane = grey(np.moveaxis(plane, colour_axis, -1), path) if colour_axis >= 0 else plane
+            return (palette.T[plane] >> 8).astype(np.uint8)
+        plane = np.moveaxis(plane, colour_axis, -1) if colour_axis >= 0 else plane
         return ~plane if inverted else plane
 
-    planes = stored.planes(0)
     shape = (stored.shape[0], page.imagelength, page.imagewidth)
-    return [_described(stored, shape, lambda index: to_grey(planes(index)[0]), facts)]
+    return [_described(stored, shape, pixels, facts)]
 
 
 def open_nifti(path: Path) -> list[ImageFile]:
@@ -105,5 +108,9 @@ def _described(
         half = image.dtype.kind == "f" and image.dtype.itemsize == 2  # which few formats have
         return image.astype(np.float32 if half else image.dtype.newbyteorder("="), copy=False)
 
-    file = ImageFile(stored.path, stored.format, shape, native, facts)
-    return replace(file, facts=facts.changed(levels=facts.levels or whole_range(native(0).dtype)))
+    file = ImageFile(
+        stored.path, stored.format, shape, lambda at: grey(native(at), stored.path), facts
+    )
+    first = native(0)
+    facts = facts.changed(levels=facts.levels or whole_range(first.dtype))
+    return replace(file, facts=facts, colours=native if first.ndim > 2 else None)

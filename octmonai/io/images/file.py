@@ -24,6 +24,7 @@ class ImageFile:
     facts: Facts
     identity: Identity = field(default_factory=Identity)
     series: tuple[str, int] | None = field(default=None, repr=False)  # which, and the place in it
+    colours: Callable[[int], np.ndarray] | None = None  # reads any colours too, on a last axis
 
     def __post_init__(self) -> None:
         check_size(self.path, *self.shape[1:])
@@ -47,7 +48,13 @@ def grey(pixels: np.ndarray, path: Path) -> np.ndarray:
     """A grey picture, however it was saved. A few coloured marks may be drawn on it."""
     if pixels.ndim == 2 or pixels.shape[2] < 3:
         return pixels if pixels.ndim == 2 else pixels[..., 0]
-    colours = pixels[..., :3]
-    if (np.ptp(colours, axis=2) > 0.06 * float(colours.max())).mean() > 0.15:
+    if coloured_share(pixels) > 0.15:
         raise InputError(f"{path} is in colour, so its intensities are lost. Export it in grey.")
-    return np.sort(colours, axis=2)[..., 1]
+    return np.sort(pixels[..., :3], axis=2)[..., 1]
+
+
+def coloured_share(pixels: np.ndarray) -> float:
+    if pixels.ndim == 2 or pixels.shape[2] < 3:
+        return 0.0
+    colours = pixels[..., :3]
+    return float((np.ptp(colours, axis=2) > 0.06 * float(colours.max())).mean())

@@ -26,18 +26,20 @@ def open_picture(path: Path) -> list[ImageFile]:
     with path.open("rb") as file:
         deep = kind == "PNG" and file.read(25)[24] == 16
 
-    def read(_: int) -> np.ndarray:
+    def pixels(_: int) -> np.ndarray:
         with reading(path, DAMAGED):
             if deep:  # Pillow would cut 16-bit colour to 8 bits
                 import imagecodecs
 
-                return grey(imagecodecs.png_decode(path.read_bytes()), path)
+                return imagecodecs.png_decode(path.read_bytes())
             with Image.open(path) as picture:
                 upright = picture if kind == "PNG" else ImageOps.exif_transpose(picture)
-                return grey(
-                    np.asarray(upright.convert("L" if upright.mode == "L" else "RGB")), path
-                )
+                return np.asarray(upright.convert("L" if upright.mode == "L" else "RGB"))
 
     # A picture's own dots per inch are a printer's, not a pixel size.
     facts = (facts or Facts()).changed(levels=whole_range(np.dtype("u2" if deep else "u1")))
-    return [ImageFile(path, str(kind), (1, *shape), read, facts)]
+    return [
+        ImageFile(
+            path, str(kind), (1, *shape), lambda at: grey(pixels(at), path), facts, colours=pixels
+        )
+    ]

@@ -26,6 +26,14 @@ def npy(path: Path, volume: Volume) -> Iterator[Write]:
 
 
 @contextmanager
+def described_npy(path: Path, volume: Volume) -> Iterator[Write]:
+    """With the facts, for which the format has no place, in a `.json` file of the same name."""
+    with npy(path, volume) as write, atomic(path.with_suffix(".json")) as facts:
+        facts.write_text(volume.facts.model_dump_json(indent=1) + "\n", "utf-8")
+        yield write
+
+
+@contextmanager
 def nifti(path: Path, volume: Volume) -> Iterator[Write]:
     import nibabel
 

@@ -12,12 +12,12 @@ from octmonai.io.writers.volume import Volume, Write
 
 
 def numbered(path: Path, bscans: int) -> list[Path]:
+    return [numbered_at(path, index, bscans) for index in range(bscans)]
+
+
+def numbered_at(path: Path, index: int, bscans: int) -> Path:
     digits = max(len(str(bscans - 1)), 4)
-    return (
-        [path.with_stem(f"{path.stem}_{n:0{digits}d}") for n in range(bscans)]
-        if bscans > 1
-        else [path]
-    )
+    return path.with_stem(f"{path.stem}_{index:0{digits}d}") if bscans > 1 else path
 
 
 @contextmanager

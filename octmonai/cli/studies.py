@@ -1,0 +1,89 @@
+"""`study`: whole experiments, each with one report."""
+
+from pathlib import Path
+from typing import Any
+
+from octmonai.cli.options import add_command, add_group, add_out, add_recording, add_seed
+from octmonai.cli.polarization import add_values, add_weights
+from octmonai.locations import overlays
+
+
+def register(commands: Any) -> None:
+    group = add_group(commands, "study", "Run a whole experiment, and write a report.")
+    parser = add_command(group, "bits", bits)
+    add_recording(parser)
+    add_out(parser)
+    for flag, name, summary in (
+        (
+            "psnr",
+            "psnr",
+            "the lowest PSNR that will do, in dB; default: 30, if nothing else is asked",
+        ),
+        ("ssim", "ssim", "the lowest SSIM"),
+        ("loss", "sensitivity_lost_db", "the most sensitivity that may be lost, in dB"),
+        ("contrast", "contrast", "the least share of a small feature's contrast, up to 1"),
+    ):
+        parser.add_argument(f"--{flag}", dest=name, type=float, metavar="X", help=summary)
+    parser.add_argument("--bits", nargs="+", type=int, metavar="N", help="default: 2 to 10")
+    parser.add_argument("--aline-khz", type=float, default=70, metavar="RATE", help="default: 70")
+    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped one")
+    add_seed(parser)
+
+    parser = add_command(group, "generalisation", generalisation)
+    for region in ("macula", "nerve_head"):
+        summary = "full-depth fringes; default: simulated"
+        parser.add_argument(region, nargs="?", type=Path, metavar=region.upper(), help=summary)
+    parser.add_argument("--scanner", type=Path, metavar="YAML")
+    add_out(parser)
+    known, usual = ["restorer", *overlays()], ["pix2pix", "restorer"]
+    parser.add_argument("--method", dest="methods", nargs="+", choices=known, default=usual)
+    parser.add_argument("--bits", nargs="+", type=int, default=[4, 5, 6], metavar="N")
+    parser.add_argument(
+        "--minutes", type=float, default=5, metavar="T", help="for each network; default: 5"
+    )
+    add_seed(parser)
+
+    parser = add_command(group, "polarization", polarization)
+    parser.add_argument(
+        "data", nargs="?", type=Path, metavar="DATA", help="default: simulated breast tissue"
+    )
+    add_out(parser)
+    parser.add_argument(
+        "--second",
+        type=Path,
+        metavar="CSV",
+        help="another tissue, also seen by an ordinary scanner",
+    )
+    parser.add_argument("--size", choices=["small", "paper"], default="small")
+    parser.add_argument("--minutes", type=float, metavar="T", help="for each network")
+    add_weights(parser)
+    add_values(parser)
+    add_seed(parser)
+
+
+def bits(inputs: list[Path], scanner: Path | None, background: list[Path], **options: Any) -> None:
+    """Find the fewest bits that a scanner needs, from one of its full-depth recordings."""
+    from octmonai.recordings import open_recording
+    from octmonai.studies.bits import study_bits
+
+    study_bits(open_recording(inputs, scanner, background), **options)
+
+
+def generalisation(**options: Any) -> None:
+    """Train on maculas and test on optic nerve heads, then train on both.
+
+    The same command resumes it.
+    """
+    from octmonai.studies.generalisation import study_generalisation
+
+    study_generalisation(**options)
+
+
+def polarization(**options: Any) -> None:
+    """Find out what synthetic polarization contrast is worth: the second paper's study.
+
+    The same command resumes it.
+    """
+    from octmonai.studies.polarization import study_polarization
+
+    study_polarization(**options)

@@ -1,0 +1,31 @@
+"""Labelled images as the items of a MONAI data set."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from octmonai.networks.classifier import Classifier, as_input, extract_features
+from octmonai.recordings.cases import LabelledImages
+
+
+class LabelledPictures(Sequence[dict[str, Any]]):
+    """Each item is an `"image"`, read when asked for, and its class's number as `"label"`."""
+
+    def __init__(self, images: LabelledImages, indices: Sequence[int]) -> None:
+        self.images, self.indices = images, indices
+        self.labels = [images.classes.index(images.case_of[index].label) for index in indices]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[at] for at in range(len(self))[index]]
+        picture = self.images.picture(self.indices[index])
+        return {"image": as_input(picture), "label": self.labels[index]}
+
+
+def as_features(pictures: LabelledPictures, network: Classifier) -> list[dict[str, Any]]:
+    """The same items with each `"image"` replaced by its features, which a frozen network would
+    give again in every epoch."""
+    features = extract_features(network, map(pictures.images.picture, pictures.indices))
+    return [{"image": x, "label": y} for x, y in zip(features, pictures.labels, strict=True)]

@@ -1,0 +1,75 @@
+"""Splits of labelled data, which keep each subject whole and each class in every part."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from octmonai.data.splits import Split
+from octmonai.errors import InputError, note, suggestion
+from octmonai.io.manifest import PARTS
+from octmonai.recordings.cases import Cases
+
+SPLITS = ("auto", "subject", "image", "position", "manifest")
+Groups = list[list[int]]
+
+
+def split_cases(
+    cases: Cases, by: str = "auto", test: float = 0.1, validation: float = 0.1
+) -> Split:
+    """`auto` follows a manifest's `part` column; else it splits by subject, or with fewer than
+    three of those by position. `image` is the second paper's shuffle, which leaks."""
+    if by not in SPLITS:
+        raise InputError(f"there is no split by {by!r}. {suggestion(str(by), SPLITS)}")
+    everything = range(len(cases))
+    if by == "manifest" or (by == "auto" and cases.cases[0].part):
+        parts = [[n for n in everything if cases.case_of[n].part == part] for part in PARTS]
+        return Split("manifest", *parts)
+    if by == "auto":
+        by = "subject" if len({case.subject for case in cases.cases}) >= 3 else "position"
+    if by == "position":
+        note(f"{cases} is split by position, so its scores say nothing about new subjects.")
+    return _deal(by, _strata(cases, everything, by), (1 - test, 1), validation)
+
+
+def rotations(
+    cases: Cases, indices: Sequence[int], folds: int, validation: float = 0.1
+) -> list[Split]:
+    """Splits by subject, in which each of `indices` is tested once."""
+    strata = _strata(cases, indices, "subject")
+    shares = ((fold / folds, (fold + 1) / folds) for fold in range(folds))
+    return [_deal("subject", strata, tested, validation) for tested in shares]
+
+
+def subjects_per_class(cases: Cases, indices: Sequence[int]) -> Counter[str]:
+    return Counter(label for label, _ in {cases.case_of[n][:2][::-1] for n in indices})
+
+
+def _strata(cases: Cases, indices: Sequence[int], by: str) -> list[Groups]:
+    """The units that stay whole, by their commonest class if every class has three of them."""
+    units: dict[object, list[int]] = defaultdict(list)
+    for index in indices:
+        units[cases.case_of[index].subject if by == "subject" else index].append(index)
+    groups = list(units.values())
+    if len(groups) < 3:
+        raise InputError(
+            f"{cases} has too few {'subjects' if by == 'subject' else 'images'} ({len(groups)}) "
+            "for a training, a validation and a test part. Give at least 3."
+        )
+    if by != "position":
+        groups = [groups[at] for at in np.random.RandomState(0).permutation(len(groups))]
+    strata: dict[str, Groups] = defaultdict(list)
+    for group in groups:
+        strata[Counter(cases.case_of[n].label for n in group).most_common(1)[0][0]].append(group)
+    return list(strata.values()) if min(map(len, strata.values())) >= 3 else [groups]
+
+
+def _deal(by: str, strata: list[Groups], tested: tuple[float, float], validation: float) -> Split:
+    parts: tuple[list[int], ...] = ([], [], [])
+    for groups in strata:
+        first, end = (round(share * len(groups)) for share in tested)
+        first = max(min(first, end - 1), end - len(groups) + 2)
+        rest, count = groups[end:] + groups[:first], max(round(validation * len(groups)), 1)
+        for part, own in zip(parts, (rest[:-count], rest[-count:], groups[first:end]), strict=True):
+            part += [index for group in own for index in group]
+    return Split(by, *map(sorted, parts))

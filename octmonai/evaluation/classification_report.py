@@ -1,0 +1,89 @@
+"""`evaluate classification`: its tables, its report and its MLflow run."""
+
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from octmonai.data.subjects import split_cases
+from octmonai.errors import InputError
+from octmonai.evaluation.held_out import held_out
+from octmonai.evaluation.rendering import origin, render
+from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
+from octmonai.evaluation.summary import REPORT_FILES, write_csv
+from octmonai.inference.classification import Source, as_classifier, check_kind, probabilities
+from octmonai.io.atomic import protect, staging
+from octmonai.io.tables import as_text
+from octmonai.locations import CLASSIFICATION
+from octmonai.networks.classifier import extract_features
+from octmonai.recordings.cases import LabelledImages
+from octmonai.tracking import tracked
+
+
+def evaluate_classifier(
+    images: LabelledImages,
+    model: Source,
+    output_dir: str | PathLike[str],
+    settings: dict[str, Any],
+    part: str = "test",
+    split: str = "auto",
+    device: torch.device | str | None = None,
+) -> list[dict[str, Any]]:
+    """Write `metrics.csv` (each class), `scores.csv` (each image) and `report.html`."""
+    folder, loaded = Path(output_dir), as_classifier(model, device)
+    classes = loaded.card.classes
+    protect(images.inputs, *(folder / name for name in REPORT_FILES))
+    if unknown := sorted(set(images.classes) - set(classes)):
+        raise InputError(f"{images} has the class {unknown[0]!r}. {loaded.folder} knows {classes}.")
+    for file in images.files:
+        check_kind(loaded, file)
+    _, scored, description = held_out(
+        images, [loaded], part, split, partial(split_cases, images, test=0.3)
+    )
+    cases = [images.case_of[index] for index in scored]
+    labels, subjects = np.array([c.label for c in cases]), [c.subject for c in cases]
+    with (
+        staging(folder) as stage,
+        tracked(CLASSIFICATION, f"evaluate {loaded.card.method}", settings) as run,
+    ):
+        features = extract_features(loaded.network, map(images.picture, scored))  # type: ignore[arg-type]
+        found = probabilities(loaded, features)
+        curves = {name: (labels == name, own) for name, own in zip(classes, found.T, strict=True)}
+        results: list[dict[str, Any]] = [
+            {"class": as_text(name), "images": int(truth.sum())}
+            | with_interval("auc", resampled_auc(truth, scores, subjects))
+            for name, (truth, scores) in curves.items()
+        ]
+        accuracy = float(np.mean(np.array(classes)[found.argmax(axis=1)] == labels))
+        write_csv(stage / "metrics.csv", [row | {"accuracy": accuracy} for row in results])
+        write_csv(
+            stage / "scores.csv",
+            [
+                {"file": as_text(case.paths["image"].as_posix()), "bscan": images.locate(index)[1]}
+                | {"subject": as_text(case.subject), "label": as_text(case.label)}
+                | {f"p_{name}": float(p) for name, p in zip(classes, own, strict=True)}
+                for index, case, own in zip(scored, cases, found, strict=True)
+            ],
+        )
+        title = f"{origin(images.simulated)} images"
+        page = render(
+            "classification.html",
+            origin=origin(images.simulated),
+            description=description,
+            subjects=len(set(subjects)),
+            accuracy=accuracy,
+            results=results,
+            curves=draw_curves({title: curves}),
+            embedding=draw_embeddings({title: {"": features.numpy()}}, labels.tolist()),
+        )
+        (stage / "report.html").write_text(page, "utf-8")
+        areas = [row["auc"] for row in results if "auc" in row]
+        totals = {"accuracy": accuracy} | ({"mean_auc": float(np.mean(areas))} if areas else {})
+        run.log_metrics(totals)
+        run.log_folder(stage)
+    print(*(f"{name} {value:.3f}" for name, value in totals.items()), sep=", ")
+    print(f"The report is {folder / 'report.html'}")
+    return results

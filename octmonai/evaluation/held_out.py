@@ -1,0 +1,39 @@
+"""Choosing the B-scans to score, so that none is one that a model learnt from."""
+
+from collections.abc import Callable, Sequence
+
+from octmonai.data.splits import Split
+from octmonai.errors import InputError, suggestion
+from octmonai.inference.model import Model
+from octmonai.recordings.scans import Scans
+
+PARTS = ("test", "validation", "all")
+
+
+def held_out(
+    scans: Scans, models: Sequence[Model], part: str, by: str, split: Callable[[str], Split]
+) -> tuple[list[int], list[int], str]:
+    """The B-scans that baselines are fitted on, those that are scored, and words for the latter."""
+    if part not in PARTS:
+        raise InputError(f"there is no part called {part!r}. {suggestion(str(part), PARTS)}")
+    for model in models:
+        if by == "auto" and model.card.data.get("fingerprint") == scans.fingerprint():
+            by = model.card.data["split"]
+    if part == "all":
+        fitted_on = scored = list(range(len(scans)))
+        description = f"all {len(scored)} B-scans"
+    else:
+        parts = split(by)
+        fitted_on, scored = parts.train, getattr(parts, part)
+        description = f"the {len(scored)} {part} B-scans of {len(scans)} (split: {parts.by})"
+    if not scored:
+        raise InputError(f"{scans} has no {part} part. Give one, or score another with --part.")
+
+    marks = set(map(scans.mark, scored))
+    for model in models:
+        if marks & set(model.card.data.get("trained_on", "").split()):
+            raise InputError(
+                f"{model.folder} was trained on B-scans that would be scored. Score the test part "
+                "of the same data and split, or new B-scans with --part all."
+            )
+    return fitted_on, scored, description

@@ -1,0 +1,82 @@
+"""Areas under ROC curves, with intervals from resampling subjects."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.manifold import TSNE
+from sklearn.metrics import roc_curve
+
+from octmonai.evaluation.rendering import encode, plain
+
+_RESAMPLES, _MOST_EMBEDDED = 2000, 500
+
+
+def resampled_auc(truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
+    """The AUC, and then that of each resample; NaN where a class is missing.
+
+    The resamples depend on `subjects` alone, so the difference of two results is paired.
+    """
+    names, owners = np.unique(subjects, return_inverse=True)
+    ranks = np.unique(scores, return_inverse=True)[1]
+    rng, counts, areas = np.random.default_rng(0), np.ones(len(names)), []
+    for _ in range(1 + _RESAMPLES):
+        positive, negative = (np.bincount(ranks, counts[owners] * side) for side in (truth, ~truth))
+        pairs = positive.sum() * negative.sum()
+        areas.append(positive @ (negative.cumsum() - negative / 2) / pairs if pairs else np.nan)
+        counts = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
+    return np.array(areas)
+
+
+def with_interval(name: str, resampled: np.ndarray) -> dict[str, float]:
+    """The value and its 95% interval, or nothing if there is no value."""
+    if np.isnan(resampled[0]):
+        return {}
+    low, high = np.nanpercentile(resampled[1:], [2.5, 97.5])
+    return {name: float(resampled[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def draw_curves(panels: Mapping[str, Mapping[str, tuple[np.ndarray, np.ndarray]]]) -> bytes:
+    """For each panel's title, each curve's truth and scores by name."""
+    figure = Figure(figsize=(5.2 * len(panels), 4.8), layout="constrained")
+    for axes, (title, curves) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        axes.plot([0, 1], [0, 1], "k:", linewidth=0.8)
+        drawn = {name: pair for name, pair in curves.items() if 0 < pair[0].mean() < 1}
+        for name, (truth, scores) in drawn.items():
+            axes.plot(*roc_curve(truth, scores)[:2], label=plain(name))
+        axes.set(title=title, xlabel="false positive rate", ylabel="true positive rate")
+        if drawn:
+            axes.legend(loc="lower right")
+    return encode(figure, "png")
+
+
+def draw_embeddings(panels: Mapping[str, Mapping[str, np.ndarray]], labels: Sequence[str]) -> bytes:
+    """For each panel's title, sets of features of the same images, which are embedded together."""
+    figure = Figure(
+        figsize=(5.6 * min(len(panels), 2), 4.8 * ((len(panels) + 1) // 2)), layout="constrained"
+    )
+    chosen = np.unique(np.linspace(0, len(labels) - 1, _MOST_EMBEDDED).astype(int))
+    classes = np.array(labels)[chosen]
+    for number, (title, sets) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot((len(panels) + 1) // 2, min(len(panels), 2), number)
+        axes.set(title=title, xticks=[], yticks=[])
+        features = np.concatenate([own[chosen] for own in sets.values()])
+        if len(features) < 4:
+            continue
+        tsne = TSNE(perplexity=min(30, (len(features) - 1) / 3), init="random", random_state=0)
+        places = np.split(tsne.fit_transform(features), len(sets))
+        for name, points, marker in zip(sets, places, "ox", strict=False):
+            for colour, label in enumerate(np.unique(classes)):
+                text = plain(f"{label}, {name}" if len(sets) > 1 else label)
+                axes.scatter(
+                    *points[classes == label].T,
+                    12,
+                    f"C{colour % 10}",
+                    marker,
+                    alpha=0.6,
+                    label=text,
+                )
+        axes.legend(fontsize=8)
+    return encode(figure, "png")

@@ -1,0 +1,132 @@
+"""Estimating polarization contrast from intensity images."""
+
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from monai.inferers import sliding_window_inference
+from monai.utils import ensure_tuple
+
+from octmonai.errors import InputError, note
+from octmonai.inference.model import Model, load_model
+from octmonai.inference.restoration import predict
+from octmonai.io.facts import Levels
+from octmonai.recordings import Images
+from octmonai.recordings.polarization import Range, intensity_levels, optics_of
+from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask, without_margins
+
+Source = Model | str | PathLike[str]
+Sources = Source | Sequence[Source] | None
+_TOLERANCES = {"depth_um": 0.1, "aline_um": 0.1, "wavelength_nm": 0.05}
+
+
+class Estimate(NamedTuple):
+    """One contrast, on a scale of 0 to 1."""
+
+    value: np.ndarray
+    deviation: np.ndarray | None = None
+
+
+def as_synthesizers(sources: Sources, device: torch.device | str | None = None) -> list[Model]:
+    if not sources:
+        raise InputError("no model is given. Train one on PS-OCT images, and name it with --model.")
+    models = [m if isinstance(m, Model) else load_model(m, device) for m in ensure_tuple(sources)]
+    for model in models:
+        if not model.card.contrasts:
+            raise InputError(f"{model.folder} is no model of polarization. Use another model.")
+    return models
+
+
+def estimate(model: Model, picture: np.ndarray) -> dict[str, Estimate]:
+    """The model's contrasts for one intensity picture (depth, aline)."""
+    names, size = model.card.contrasts, model.card.picture_size
+    if size and size != picture.shape:
+        # Instance norm makes the paper's network depend on its picture's size and its margins.
+        top = max(min(without_margins(tissue_mask(picture))[0].start, len(picture) - size[0]), 0)
+        output = np.zeros((1, *picture.shape), np.float32)
+        with torch.inference_mode():
+            below = torch.from_numpy(picture[None, None, top:]).to(model.device)
+            tiled = sliding_window_inference(below, size, 1, model.network, overlap=0.1)
+            output[:, top:] = tiled[0].cpu().numpy()  # type: ignore[union-attr]
+    else:
+        output = predict(model, picture[None])
+    deviations = output[len(names) :] if len(output) > len(names) else [None] * len(names)
+    return dict(zip(names, map(Estimate, output.clip(0, 1), deviations), strict=False))
+
+
+def synthesize(images: np.ndarray, model: Sources) -> dict[str, np.ndarray]:
+    """SYNTHETIC contrasts of images in dB, with axes (bscan, depth, aline) or (depth, aline).
+
+    The result has `"mask"`, and `"dopu"`, `"retardation"` in degrees and their `"..._uncertainty"`
+    as far as the models give them. All are 0 outside the mask.
+    """
+    models, levels = as_synthesizers(model), Levels(scale="dbfs")
+    if np.ndim(images) not in (2, 3) or not np.size(images) or not np.isfinite(images).all():
+        raise InputError("the images are empty, hold NaN, or are not (bscan, depth, aline).")
+    for each in models:
+        check_scale(each, levels, "the array")
+    volume = np.reshape(images, (-1, *np.shape(images)[-2:]))
+    found = [contrasts_of(intensity_picture(image, levels), models) for image in volume]
+    return {key: np.reshape([one[key] for one in found], np.shape(images)) for key in found[0]}
+
+
+def contrasts_of(picture: np.ndarray, models: Sequence[Model]) -> dict[str, np.ndarray]:
+    mask = tissue_mask(picture)
+    found = {"mask": mask}
+    for model in models:
+        for name, (value, deviation) in estimate(model, picture).items():
+            if name in found:
+                raise InputError(f"{model.folder} is a second model of {name}. Give only one.")
+            weight = mask * np.float32(CONTRASTS[name].range[1])
+            found[name] = weight * value
+            if deviation is not None:
+                found[f"{name}_uncertainty"] = weight * deviation
+    return found
+
+
+def pictures_for(
+    images: Images,
+    models: Sequence[Model],
+    stated: Levels | None = None,
+    pixel_um: Range = None,
+    wavelength_nm: float | None = None,
+) -> Iterator[np.ndarray]:
+    """Each B-scan's intensity picture, once the images are known to suit the models."""
+    card, first = models[0].card, images.files[0]
+    if not stated and card.data.get("stated_for") == first.read(0).dtype.name:
+        stated = card.intensity
+    levels = intensity_levels(first, stated)
+    for model in models:
+        check_scale(model, levels, images)
+    check_optics(models[0], optics_of(first, pixel_um, wavelength_nm), images)
+    return (intensity_picture(image, levels) for image in images)
+
+
+def check_scale(model: Model, levels: Levels, source: object) -> None:
+    assert model.card.intensity
+    kinds = [
+        "pictures" if own.scale == "display" else "decibels or linear intensities"
+        for own in (levels, model.card.intensity)
+    ]
+    if kinds[0] != kinds[1]:
+        raise InputError(
+            f"{source} holds {kinds[0]}, but {model.folder} was trained on {kinds[1]}. "
+            "Export the images as for its training, or train a model on such images."
+        )
+
+
+def check_optics(model: Model, optics: dict[str, float], source: object) -> None:
+    trained = model.card.data.get("optics", {})
+    for key, tolerance in _TOLERANCES.items():
+        if key in trained and key in optics and abs(optics[key] / trained[key] - 1) > tolerance:
+            note(
+                f"{source} has {key} {optics[key]:.4g}, but {model.folder} was trained at "
+                f"{trained[key]:.4g}. Its contrast will be wrong to an unknown degree."
+            )
+    if unknown := [key for key in _TOLERANCES if key not in trained or key not in optics]:
+        note(
+            f"{', '.join(unknown)} of {source} and of the training data cannot be compared. "
+            "State them with --pixel-um and --wavelength-nm."
+        )

@@ -1,0 +1,77 @@
+"""Synthesising contrast from files, into a folder for each."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.inference.batches import output_names, raise_if_failed, report_failure
+from octmonai.inference.model import Model
+from octmonai.inference.synthesis import Sources, as_synthesizers, contrasts_of, pictures_for
+from octmonai.io.atomic import staging
+from octmonai.io.facts import Levels
+from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
+from octmonai.recordings import Images, open_images
+from octmonai.recordings.finding import Paths, as_paths
+from octmonai.recordings.polarization import Range, stated_levels
+from octmonai.signal.contrasts import CONTRASTS
+
+
+def save_synthesis(
+    inputs: Paths | None,
+    out: str | PathLike[str],
+    model: Sources,
+    series: int | None = None,
+    intensity_scale: str | None = None,
+    intensity_range: Range = None,
+    pixel_um: Range = None,
+    wavelength_nm: float | None = None,
+) -> None:
+    """`out/NAME/` gets `synthetic_*.npy`, `mask.npy` and `overlays/` for each input file."""
+    models, stated = as_synthesizers(model), stated_levels(intensity_scale, intensity_range)
+    names, failed = output_names(as_paths(inputs or []), IMAGE_SUFFIXES), 0
+    if not names:
+        raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
+    for path, name in names.items():
+        try:
+            images = open_images(path, series)
+            pictures = pictures_for(images, models, stated, pixel_um, wavelength_nm)
+            _save(images, pictures, models, Path(out, name))
+        except Exception as error:
+            if len(names) == 1:
+                raise
+            report_failure(path, error)
+            failed += 1
+    raise_if_failed(failed, len(names))
+    print(
+        f"The synthetic contrast is in {out}. It is an estimate from structure, not a measurement."
+    )
+
+
+def _save(
+    images: Images, pictures: Iterable[np.ndarray], models: list[Model], folder: Path
+) -> None:
+    if folder.is_dir() and any(not path.name.startswith(".octmonai-") for path in folder.iterdir()):
+        raise InputError(f"{folder} already holds files. Move it, or choose another --out.")
+    description = "SYNTHETIC, estimated from intensity"
+    description += " by a model of simulated tissue" * any(
+        m.card.data.get("simulated") for m in models
+    )
+    facts = images.facts.changed(
+        description=description, levels=Levels(scale="display", range=(0, 1))
+    )
+    with staging(folder) as stage, ExitStack() as files:
+        for index, picture in enumerate(pictures):
+            found = contrasts_of(picture, models)
+            if index == 0:
+                paths = {key: stage / f"{'synthetic_' * (key != 'mask')}{key}.npy" for key in found}
+                write = files.enter_context(contrast_arrays(paths, images.shape, facts))
+            write(found)
+            shown = {
+                key: stage / f"overlays/synthetic_{key}.png" for key in found if key in CONTRASTS
+            }
+            save_overlays(shown, (index, len(images)), picture, found, description, "SYNTHETIC")

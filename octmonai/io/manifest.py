@@ -1,0 +1,95 @@
+"""Which images belong together, and whose they are: from a CSV file, or from folders."""
+
+import csv
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from octmonai.errors import InputError
+from octmonai.io.tables import as_text, read_rows
+
+MANIFEST = "manifest.csv"
+PARTS = ("train", "validation", "test")
+
+
+class Case(NamedTuple):
+    """One file of B-scans, and its partners."""
+
+    subject: str
+    label: str  # empty if there is none
+    paths: dict[str, Path]  # by column
+    part: str = ""
+
+
+def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[Case]:
+    """Columns `subject` and `main`, and any of `label`, `part` and `optional`."""
+    cases: list[Case] = []
+    spellings: dict[tuple[str, str], str] = {}
+    for line, row in read_rows(path, ("subject", main)):
+        columns = [name for name in (main, *optional) if name in row]
+        if empty := [name for name in ("subject", *columns) if not row[name]]:
+            raise InputError(
+                f"{path}, line {line}: {empty[0]} is empty. Fill it, or delete the line."
+            )
+        paths = {name: path.parent / row[name].replace("\\", "/") for name in columns}
+        if missing := [file for file in paths.values() if not file.is_file()]:
+            raise InputError(
+                f"{path}, line {line}: {missing[0]} is no file. "
+                "Give paths from the manifest's folder."
+            )
+        if (part := row.get("part", "").lower()) not in (PARTS if "part" in row else ("",)):
+            raise InputError(f"{path}, line {line}: part is {part!r}. Use {', '.join(PARTS)}.")
+        # `P01` and `p01` as two subjects would put one person on both sides of a split.
+        subject, label = (
+            spellings.setdefault((key, " ".join(text.lower().split())), text)
+            for key in ("subject", "label")
+            for text in [row.get(key, "").removeprefix("./")]
+        )
+        cases.append(Case(subject, label, paths, part))
+    if not cases:
+        raise InputError(f"{path} lists no images. Add a line for each file.")
+    return cases
+
+
+def write_manifest(path: Path, cases: Iterable[Case], root: Path | None = None) -> None:
+    """Paths are written from `root`, by default the manifest's own folder."""
+    rows = [
+        {"subject": case.subject, "label": case.label}
+        | ({"part": case.part} if case.part else {})
+        | {key: os.path.relpath(file, root or path.parent) for key, file in case.paths.items()}
+        for case in cases
+    ]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.DictWriter(file, list(rows[0]))
+        table.writeheader()
+        table.writerows({key: as_text(text) for key, text in row.items()} for row in rows)
+
+
+def paired_by_name(
+    root: Path, files: Iterable[Path], main: str, optional: Sequence[str]
+) -> list[Case]:
+    """Files whose paths differ only in a word such as `intensity` or `dopu` are partners.
+
+    What is left of a path is `[label/][subject/]name`.
+    """
+    word = re.compile(f"(?<![a-z])({'|'.join((main, *optional))})(?![a-z])", re.IGNORECASE)
+    groups: dict[str, dict[str, Path]] = {}
+    for file in files:
+        name = file.relative_to(root).as_posix().removesuffix(".gz").rpartition(".")[0]
+        if len(kinds := {found.lower() for found in word.findall(name)}) == 1:
+            kind, group = kinds.pop(), groups.setdefault(word.sub("*", name), {})
+            if group.setdefault(kind, file) != file:
+                raise InputError(f"{file} and {group[kind]} have the same name. Remove one.")
+    wanted = {main, *(kind for group in groups.values() for kind in group)}
+    cases = []
+    for name, group in groups.items():
+        if missing := sorted(wanted - set(group)):
+            raise InputError(
+                f"{next(iter(group.values()))} has no {missing[0]} partner. Add one, or remove it."
+            )
+        folders = [part for part in name.split("/")[:-1] if part != "*"]
+        label = folders[0] if len(folders) > 1 else ""
+        cases.append(Case(folders[bool(label)] if folders else "", label, group))
+    return cases

@@ -1,0 +1,30 @@
+"""A variational autoencoder that is trained to decode the full-depth picture."""
+
+from collections.abc import Sequence
+
+from monai.networks.nets import VarAutoEncoder
+from torch import Tensor
+
+
+class PictureVAE(VarAutoEncoder):
+    """Maps pictures of `size` in 0..1 to such pictures, through `latent` numbers.
+
+    In training it also returns the latent code's mean and log-variance, and decodes a sample.
+    """
+
+    def __init__(
+        self,
+        size: Sequence[int] = (256, 256),
+        widths: Sequence[int] = (16, 32, 64, 64, 64),
+        latent: int = 256,
+    ) -> None:
+        strides = [2] * len(widths)
+        super().__init__(
+            2, (1, *size), 1, latent, widths, strides,
+            norm=("group", {"num_groups": 1}), use_sigmoid=False, use_mean_at_inference=True,
+        )  # fmt: skip
+
+    def forward(self, picture: Tensor) -> Tensor | tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
+        logits, mean, log_variance, _ = super().forward(2 * picture - 1)
+        decoded = logits.float().sigmoid()
+        return (decoded, mean.float(), log_variance.float()) if self.training else decoded

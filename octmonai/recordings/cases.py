@@ -1,0 +1,119 @@
+"""Images with subjects and labels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from natsort import natsorted, ns
+
+from octmonai.errors import InputError, note
+from octmonai.io.atomic import identity
+from octmonai.io.facts import Levels
+from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
+from octmonai.io.manifest import MANIFEST, Case, read_manifest
+from octmonai.recordings.finding import Paths, as_paths
+from octmonai.recordings.images import Images
+from octmonai.recordings.scans import Scans
+
+MAX_FILES = 10**6
+
+
+class Cases(Scans):
+    """The B-scans of one column of a data set. `case_of[i]` is B-scan `i`'s row."""
+
+    def __init__(self, source: Path, cases: Sequence[Case], column: str) -> None:
+        self.source, self.cases = source, cases
+        seen: dict[tuple[int, int], Case] = {}
+        for case in cases:
+            if seen.setdefault(identity(case.paths[column]), case) is not case:
+                raise InputError(f"{source} lists {case.paths[column]} twice. Keep one of them.")
+        super().__init__([open_single(case.paths[column]) for case in cases])
+        pairs = zip(cases, self.files, strict=True)
+        self.case_of = [case for case, file in pairs for _ in range(file.shape[0])]
+        self.classes = sorted({case.label for case in cases} - {""})
+        self.inputs = [source, *(path for case in cases for path in case.paths.values())]
+        self.simulated = any("simulated" in file.facts.description for file in self.files)
+
+    def __str__(self) -> str:
+        return str(self.source)
+
+
+class LabelledImages(Cases):
+    """Images to classify."""
+
+    def picture(self, index: int) -> np.ndarray:
+        return colour_picture(*self.locate(index))
+
+
+def open_labelled(paths: Paths | None) -> LabelledImages:
+    """A folder for each class, with or without one for each subject in it; or a manifest."""
+    source = data_source(paths)
+    if source.is_file():
+        cases = read_manifest(source, "image")
+    else:
+        names = [file.relative_to(source) for file in images_under(source)]
+        cases = [
+            Case(
+                name.parts[1] if len(name.parts) > 2 else name.as_posix(),
+                name.parts[0] if len(name.parts) > 1 else "",
+                {"image": source / name},
+            )
+            for name in names
+        ]
+        if any(name.parts[0].lower() in ("train", "test") for name in names):
+            raise InputError(
+                f"{source} holds train or test, which are no classes. Name one of those."
+            )
+        if any(len(name.parts) == 2 for name in names):
+            note("Files outside a subject's folder count as a subject each. If several are of one "
+                 "person, put them in a folder, or the scores will be too good.")  # fmt: skip
+    if unlabelled := [case.paths["image"] for case in cases if not case.label]:
+        raise InputError(f"{unlabelled[0]} has no class. Put it in a class's folder, or label it.")
+    if not cases:
+        raise InputError(f"{source} holds no images. Give a folder that has one for each class.")
+    return LabelledImages(source, cases, "image")
+
+
+def colour_picture(file: ImageFile, place: int) -> np.ndarray:
+    """0 to 1, with axes (1 or 3 colours, row, column). It depends on no other file."""
+    pixels = file.colours(place) if file.colours else file.read(place)
+    channels = np.moveaxis(np.atleast_3d(pixels), -1, 0)
+    return _levels(file).to_picture(channels[: 3 if len(channels) > 2 else 1])
+
+
+def scale_of(file: ImageFile) -> str:
+    return _levels(file).scale
+
+
+def _levels(file: ImageFile) -> Levels:
+    own = file.facts.levels
+    return own if own and own.range else Images([file]).levels
+
+
+def data_source(paths: Paths | None) -> Path:
+    """The one folder or manifest that is named. A folder's own manifest stands for it."""
+    found = as_paths(paths or [])
+    if len(found) != 1 or not (found[0].is_dir() or found[0].suffix.lower() in (".csv", ".tsv")):
+        named = f"{found[-1]} is no data set" if found else "no data is given"
+        raise InputError(f"{named}. Name one folder or CSV manifest: --dataset_dir in a bundle.")
+    if not found[0].exists():
+        raise InputError(f"{found[0]} does not exist. Check the path.")
+    return found[0] / MANIFEST if (found[0] / MANIFEST).is_file() else found[0]
+
+
+def images_under(folder: Path) -> list[Path]:
+    """At any depth, in natural order, leaving out what is hidden."""
+    files = []
+    for path in folder.rglob("*"):
+        hidden = any(part[0] == "." for part in path.relative_to(folder).parts)
+        if path.name.lower().endswith(IMAGE_SUFFIXES) and not hidden and path.is_file():
+            files.append(path)
+        if len(files) > MAX_FILES:
+            raise InputError(f"{folder} holds over {MAX_FILES:,} images. Name a part of it.")
+    return natsorted(files, alg=ns.PATH | ns.IGNORECASE)
+
+
+def open_single(path: Path) -> ImageFile:
+    if len(series := open_image_file(path)) != 1:
+        raise InputError(f"{path} holds {len(series)} series. Save one with `octmonai convert`.")
+    return series[0]

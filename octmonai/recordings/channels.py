@@ -1,0 +1,36 @@
+"""Opening the two polarization channels of a recording."""
+
+from os import PathLike
+
+from octmonai.errors import InputError
+from octmonai.io.fringes import FRINGE_SUFFIXES, describes_itself
+from octmonai.recordings.finding import Paths, find_files
+from octmonai.recordings.opening import load_profile, open_recording
+from octmonai.recordings.recording import Recording
+from octmonai.scanner import Scanner
+
+
+def open_channels(
+    paths: Paths, scanner: Scanner | str | PathLike[str] | None, background: Paths = ()
+) -> tuple[Recording, Recording]:
+    """Channel 0 and channel 1, from an array's first axis or from interleaved samples."""
+    first = find_files(paths, FRINGE_SUFFIXES)[0]
+    profile, profile_files = load_profile(scanner, first)
+    if describes_itself(first) or profile is None:
+        raise InputError(
+            f"{first} needs a scanner profile and two channels. Give --scanner, and an array with "
+            "axes (channel, bscan, aline, sample) or a headerless file of interleaved samples."
+        )
+    if profile.given().get("channels", 2) != 2:
+        raise InputError(f"{first}: polarimetry needs channels: 2. Correct the scanner profile.")
+
+    def both(**keys: int) -> list[Recording]:
+        layouts = (profile.replace(channels=2, channel=n, **keys) for n in (0, 1))
+        return [open_recording(paths, layout, background, not layout.channel) for layout in layouts]
+
+    channels = both()
+    depths = {recording.scanner.bits for recording in channels}
+    if len(depths) > 1:  # each was estimated from its own codes
+        channels = both(bit_depth=max(depths))
+    channels[0].inputs += profile_files
+    return channels[0], channels[1]

@@ -1,0 +1,84 @@
+"""Pictures of intensity and of polarization contrast, and where in them there is tissue."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from octmonai.io.facts import Levels
+
+
+class Contrast(NamedTuple):
+    title: str
+    range: tuple[float, float]
+    colours: str  # a Matplotlib colour map
+
+
+CONTRASTS = {
+    "dopu": Contrast("DOPU", (0, 1), "turbo"),
+    "retardation": Contrast("retardation (°)", (0, 90), "turbo"),
+}
+SHOWN = CONTRASTS | {"axis": Contrast("optic axis (°)", (-90, 90), "hsv")}
+SPAN_DB = 45
+SQUARE = 202
+_FLOOR_DB = 5  # above black
+_TISSUE_DB = 5  # above the floor, on average in a window
+_MARGIN_ROWS = 6
+
+
+def intensity_picture(image: np.ndarray, levels: Levels) -> np.ndarray:
+    """0 to 1. Decibels count from the B-scan's own noise, so that a scanner's gain is no matter."""
+    if levels.scale == "display":
+        return levels.to_picture(image)
+    decibels = levels.to_db(image.astype(np.float32))
+    return np.clip((decibels - _floor(decibels) + _FLOOR_DB) / np.float32(SPAN_DB), 0, 1)
+
+
+def tissue_mask(picture: np.ndarray) -> np.ndarray:
+    """Where a whole B-scan's intensity is high enough for its polarization to mean something."""
+    threshold = _floor(picture) + _TISSUE_DB / SPAN_DB
+    # Capped, so that a bright surface does not draw the air above it into the mask.
+    return uniform_filter(np.minimum(picture, threshold + _TISSUE_DB / SPAN_DB), 7) > threshold
+
+
+def _floor(image: np.ndarray) -> np.float32:
+    """The level of the emptiest depths, leaving out blank padding where there is anything else."""
+    profile = np.median(image[:, :: image.shape[1] // 128 + 1], axis=1)
+    recorded = profile[profile > -150]
+    return np.float32(np.percentile(recorded, 3) if len(recorded) else 0)
+
+
+def without_margins(mask: np.ndarray) -> tuple[slice, slice]:
+    """The rows and columns that are left when the dark margins are cropped."""
+    rows, columns = (np.flatnonzero(mask.mean(axis=axis) > 0.02) for axis in (1, 0))
+    if not (len(rows) and len(columns)):
+        return slice(0, mask.shape[0]), slice(0, mask.shape[1])
+    return slice(max(rows[0] - _MARGIN_ROWS, 0), rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def two_squares(images: np.ndarray, mask: np.ndarray, size: int = SQUARE) -> np.ndarray:
+    """The second paper's crops of `images` (channel, depth, aline), on a new first axis.
+
+    They start at the tissue's top, and lie in the middle of its left and right half. They overlap
+    if the tissue is too narrow, and are padded with zeros if the image is too small.
+    """
+    rows, columns = without_margins(mask)
+    short = [(0, max(size - side, 0)) for side in mask.shape]
+    images = np.pad(images, [(0, 0), *short])
+    top = min(rows.start, images.shape[1] - size)
+    spare = max((columns.stop - columns.start - 2 * size) // 4, 0)
+    lefts = np.clip([columns.start + spare, columns.stop - spare - size], 0, images.shape[2] - size)
+    return np.array([images[:, top : top + size, left : left + size] for left in lefts])
+
+
+def overlay(
+    picture: np.ndarray, mask: np.ndarray, values: np.ndarray, kind: Contrast
+) -> np.ndarray:
+    """8-bit RGB: the contrast's colour where there is tissue, as bright as the intensity."""
+    from matplotlib import colormaps
+
+    low, high = kind.range
+    colours = colormaps[kind.colours]((values - low) / np.float32(high - low), bytes=True)[..., :3]
+    grey = picture[..., None]
+    shaded = np.where(mask[..., None], colours * np.minimum(0.15 + 1.3 * grey, 1), 255 * grey)
+    return shaded.astype(np.uint8)

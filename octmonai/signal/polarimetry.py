@@ -1,0 +1,103 @@
+"""Polarization contrast from the complex signals of two channels, for circular input light.
+
+Channel 0 is the one in which a mirror is bright. Fields have axes (channel, repeat, depth, aline).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+
+from octmonai.errors import InputError
+from octmonai.scanner import Scanner
+from octmonai.signal.display import with_levels
+from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
+
+DOPU_WINDOW = (5, 7)  # depths, A-lines
+
+
+class Polarization(NamedTuple):
+    """Images with axes (depth, aline), after any for B-scans."""
+
+    stokes: np.ndarray  # I, Q, U and V, on an axis before the depths; I is 1 at 0 dBFS
+    intensity: np.ndarray  # dBFS, of both channels together
+    retardation: np.ndarray  # degrees: cumulative, single-pass, folding at 0 and 90
+    dopu: np.ndarray  # degree of polarization uniformity, 0 to 1
+    axis: np.ndarray  # degrees, -90 to 90; it jumps by 90 where the retardation folds
+
+
+def polarimetry(
+    codes: np.ndarray, scanner: Scanner, window: tuple[int, int] = DOPU_WINDOW
+) -> Polarization:
+    """The contrasts of codes with axes (channel, bscan, aline, sample)."""
+    if np.ndim(codes) != 4 or len(codes) != 2:
+        raise InputError(
+            f"the fringes have shape {np.shape(codes)}, not (2, bscan, aline, sample). "
+            "Put the two channels on the first axis."
+        )
+    check_polarimetry(scanner, window)
+    both, scanner = admit(np.concatenate(codes), scanner.replace(bidirectional=False), None)
+    volume = both.reshape(2, -1, scanner.repeats, *both.shape[1:])
+    if scanner.noise_db is None:
+        sample = reconstruct_volume(both[: len(both) // 2 : len(both) // 16 + 1], scanner)
+        scanner = with_levels(scanner.replace(display_db=(-1, 0)), sample, noise=True)
+    places = (
+        measure_place(volume[:, at], (scanner, scanner), window) for at in range(volume.shape[1])
+    )
+    return Polarization(*map(np.array, zip(*places, strict=True)))
+
+
+def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
+    if len(window) != 2 or min(window) < 1 or not 2 <= window[0] * window[1] <= 10_000:
+        raise InputError(f"a DOPU window of {window} is no use. Give 2 to 10,000 pixels in all.")
+    if scanner.reference:
+        raise InputError(
+            "the profile's reference is one spectrum, but each channel has its own. Remove it, "
+            "and give a two-channel recording without the sample as --background."
+        )
+
+
+def measure_place(
+    codes: np.ndarray, scanners: tuple[Scanner, Scanner], window: tuple[int, int] = DOPU_WINDOW
+) -> Polarization:
+    """One place, from decoded codes (channel, repeat, aline, sample) and each channel's scanner."""
+    first = scanners[0]
+    assert first.noise_db is not None
+    fields = np.array(
+        [[reconstruct_field(c, s) for c in own] for own, s in zip(codes, scanners, strict=True)]
+    )
+    fields[1] /= np.complex64(first.channel_gain * np.exp(1j * first.channel_phase))
+    noise = 10 ** (first.noise_db / 10) / np.log(2) * (1 + first.channel_gain**-2)
+    return from_fields(fields, float(noise), window)
+
+
+def from_fields(fields: np.ndarray, noise: float, window: tuple[int, int]) -> Polarization:
+    """`noise` is the mean power of empty space, in both channels together."""
+    powers, cross = fields.real**2 + fields.imag**2, 2 * fields[0].conj() * fields[1]
+    each = np.stack([powers[0] + powers[1], powers[0] - powers[1], cross.real, cross.imag])
+    stokes, amplitudes = each.mean(axis=1), np.sqrt(powers.mean(axis=1))
+    return Polarization(
+        stokes,
+        intensity=10 * np.log10(stokes[0] + np.float32(EMPTY_POWER)),
+        retardation=np.degrees(np.arctan2(amplitudes[1], amplitudes[0])),
+        dopu=_dopu(each, noise, window),
+        axis=np.degrees(np.arctan2(stokes[3], stokes[2])) / 2,
+    )
+
+
+def _dopu(stokes: np.ndarray, noise: float, window: tuple[int, int]) -> np.ndarray:
+    """The length of the mean normalised Stokes vector, over what noise alone would leave of it.
+
+    In speckle of one state, a pixel of power I keeps on average L(k I / noise) of its unit vector,
+    where L is Langevin's function and k the share of that state's power which is not noise.
+    """
+
+    def local(values: np.ndarray) -> np.ndarray:
+        return uniform_filter(values.mean(axis=-3), window, axes=(-2, -1))
+
+    power = stokes[0] + np.float32(EMPTY_POWER)
+    length = np.linalg.norm(local(stokes[1:] / power), axis=0)
+    ratio = power / np.float32(noise)
+    mean = np.maximum(local(ratio), 1.5)  # fainter than that, there is only noise to correct
+    x = np.maximum(ratio * (mean - 1) / (mean - 0.5), 0.02)
+    return np.minimum(length / local(1 / np.tanh(x) - 1 / x), 1)

@@ -1,0 +1,88 @@
+"""A simulated polarization study on disk: a folder for each subject, and a manifest."""
+
+from pathlib import Path
+
+import numpy as np
+
+from octmonai.errors import InputError
+from octmonai.io.atomic import staging
+from octmonai.io.facts import Facts, Levels
+from octmonai.io.manifest import MANIFEST, Case, write_manifest
+from octmonai.io.profiles import save_scanner
+from octmonai.io.writers.contrasts import contrast_arrays
+from octmonai.scanner import Scanner
+from octmonai.signal.contrasts import CONTRASTS
+from octmonai.signal.polarimetry import measure_place
+from octmonai.signal.reconstruction import reconstruct_bscan
+from octmonai.signal.threads import in_parallel
+from octmonai.simulate.polarized import (
+    ordinary_scanner,
+    polarization_scanner,
+    record_channels,
+    record_one_state,
+)
+from octmonai.simulate.tissues import KINDS
+
+MAX_SAMPLES = 2**34
+
+
+def simulate_cohort(
+    out: Path,
+    kind: str = "breast",
+    subjects: int = 12,
+    bscans: int = 8,
+    alines: int = 512,
+    samples: int = 512,
+    seed: int = 0,
+    fringes: bool = True,
+    ordinary: bool = True,
+) -> None:
+    """Each subject's measured images and true tissue map, optionally with its two-channel
+    `fringes.npy` and an `ordinary` scanner's images of the same sites."""
+    size = subjects * bscans * alines * samples
+    if min(subjects, bscans) < 1 or alines < 16 or not 256 <= samples <= 4096 or size > MAX_SAMPLES:
+        raise InputError(
+            "a cohort needs a subject, a B-scan, 16 A-lines and 256 to 4096 samples, and has at "
+            f"most {MAX_SAMPLES:,} samples in all. Choose another size."
+        )
+    if out.is_dir() and any(not path.name.startswith(".octmonai-") for path in out.iterdir()):
+        raise InputError(f"{out} already holds files. Choose another folder.")
+    first, second = polarization_scanner(samples), ordinary_scanner(samples)
+    scanner, (draw, labels) = first.scanner, KINDS[kind]
+    shape, cases = (bscans, scanner.depths, alines), {}
+
+    def facts(own: Scanner) -> Facts:
+        return Facts.of_scanner(own, "measured", Levels(scale="dbfs", range=own.display_db))
+
+    def one(number: int) -> None:
+        rng = np.random.default_rng([list(KINDS).index(kind), seed, number])
+        # The second paper has seven people with cancer to four without.
+        label = labels[number * 7 % 11 >= 7 if kind == "breast" else number % 2]
+        site, name = draw(rng, label), f"subject{number:03d}"
+        folder = stage / label / name
+        paths = {key: folder / f"{key}.npy" for key in ("intensity", *CONTRASTS)}
+        seen = {"ordinary": folder / "ordinary.npy"} if ordinary else {}
+        with (
+            contrast_arrays(paths, shape, facts(scanner), "<f2") as write,
+            contrast_arrays(seen, shape, facts(second.scanner), "<f2") as write_ordinary,
+        ):
+            tissue = np.lib.format.open_memmap(folder / "tissue.npy", "w+", np.uint8, shape)
+            if fringes:
+                size = (2, bscans, alines, samples)
+                raw = np.lib.format.open_memmap(folder / "fringes.npy", "w+", np.uint16, size)
+            for index in range(bscans):
+                own, other = rng.spawn(2)
+                specimen = site(own, shape[1:])
+                codes, tissue[index] = record_channels(specimen, first, own), specimen.tissue
+                write(measure_place(codes[:, None], (scanner, scanner))._asdict())
+                if fringes:
+                    raw[:, index] = codes
+                if ordinary:
+                    codes = record_one_state(specimen, second, other)
+                    write_ordinary({"ordinary": reconstruct_bscan(codes, second.scanner)})
+        cases[number] = Case(name, label, paths | seen | {"tissue": folder / "tissue.npy"})
+
+    with staging(out) as stage:
+        in_parallel(one, subjects)
+        save_scanner(scanner.replace(channels=2), stage / "scanner.yaml")
+        write_manifest(stage / MANIFEST, [cases[number] for number in range(subjects)])

@@ -1,0 +1,1 @@
+"""Whole experiments: they train models, score them, and write one report."""

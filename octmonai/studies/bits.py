@@ -1,0 +1,193 @@
+"""How many bits does a scanner need? Each converter design, tried on its own recording."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from octmonai.data.splits import split_recording
+from octmonai.errors import InputError, concerning
+from octmonai.evaluation.held_out import held_out
+from octmonai.evaluation.probes import FEWEST_ALINES, Imager, Probes
+from octmonai.evaluation.rendering import encode, origin, render
+from octmonai.evaluation.summary import write_csv
+from octmonai.inference.restoration import ModelSource, as_model, match, restore_bscan
+from octmonai.io.atomic import protect, staging
+from octmonai.metrics import psnr, ssim
+from octmonai.recordings import Recording
+from octmonai.signal.converters import DESIGNS, Converter, fit_converter
+from octmonai.signal.display import resize, to_picture
+from octmonai.signal.reconstruction import reconstruct_bscan
+from octmonai.tracking import tracked
+
+Row = dict[str, Any]
+DEFAULT_PSNR = 30.0
+# Each measure's title, and whether more of it is better.
+MEASURES = {
+    "psnr": ("PSNR (dB)", True),
+    "ssim": ("SSIM", True),
+    "sensitivity_lost_db": ("sensitivity lost (dB)", False),
+    "contrast": ("small-feature contrast", True),
+}
+_FITTED, _SCORED, _PROBED, _MOST_ALINES = 6, 24, 6, 512
+
+
+def study_bits(
+    recording: Recording,
+    out: Path,
+    bits: Sequence[int] | None = None,
+    model: ModelSource = None,
+    aline_khz: float = 70,
+    seed: int = 0,
+    **limits: float | None,
+) -> list[Row]:
+    """`limits` are the quality that is wanted, by the names in `MEASURES`."""
+    wanted = {key: value for key, value in limits.items() if value is not None}
+    wanted = wanted or {"psnr": DEFAULT_PSNR}
+    if not all(map(math.isfinite, [aline_khz, *wanted.values()])) or aline_khz <= 0:
+        raise InputError("the A-line rate must be above 0, and each limit a number. Correct them.")
+    source_bits = recording.scanner.bits
+    depths = sorted(set(bits or range(2, min(source_bits, 11))))
+    if (
+        not depths
+        or depths[0] < 2
+        or depths[-1] >= source_bits
+        or recording.image_shape[2] < FEWEST_ALINES
+    ):
+        raise InputError(
+            f"{recording} has {source_bits} bits and {recording.image_shape[2]} A-lines. The study "
+            f"needs {FEWEST_ALINES} A-lines or more, and --bits from 2 up to below the recording's."
+        )
+    protect(recording.inputs, out / "designs.csv", out / "report.html")
+    loaded, part = as_model(model), "test" if len(recording) >= 3 * recording.repeats else "all"
+    if loaded.card.picture_size:
+        raise InputError(f"{loaded.folder} knows one kind of picture only. Use a restorer.")
+    fitted_on, scored, description = held_out(
+        recording, [loaded], part, "auto", lambda by: split_recording(recording, by)
+    )
+    scanner = recording.scanner_with_levels(fitted_on, noise=True)
+    examples, probed = (
+        [recording[at][:_MOST_ALINES] for at in recording.spread(indices, count)]
+        for indices, count in ((fitted_on, _FITTED), (scored, _PROBED))
+    )
+    bscans = [recording[at] for at in recording.spread(scored, _SCORED)]
+    truths = [resize(to_picture(reconstruct_bscan(codes, scanner), scanner)) for codes in bscans]
+    probes = Probes(probed, scanner, seed)
+    threshold, darkening = probes.measure(lambda codes: reconstruct_bscan(codes, scanner))
+
+    rows, pictures = [], {}
+    settings = {"bits": depths, "scanner_profile": repr(scanner), **wanted}
+    with staging(out) as stage, tracked("studies", "study bits", settings) as run:
+        for name, depth in tqdm(
+            [(n, d) for n in DESIGNS for d in depths], disable=None, leave=False
+        ):
+            converter = fit_converter(examples, scanner, depth, DESIGNS[name])
+            with concerning(recording):
+                imagers = dict(_imagers(converter, loaded))
+            for how, imager in imagers.items():
+                seen = [resize(to_picture(imager(codes), scanner)) for codes in bscans]
+                own_threshold, own_darkening = probes.measure(imager)
+                rows.append(
+                    {"design": name, "bits": depth, "image": how, "gain_db": converter.gain_db}
+                    | {f.__name__: float(np.mean(list(map(f, seen, truths)))) for f in (psnr, ssim)}
+                    | {"sensitivity_lost_db": own_threshold - threshold}
+                    | {"contrast": own_darkening / darkening if darkening else math.nan}
+                    | {"mbit_per_s": depth * scanner.samples * aline_khz / 1000}
+                )
+                pictures[name, depth, how] = seen[len(seen) // 2]
+                run.log_metrics({f"{name.replace('+', '_')}/{how}/psnr": rows[-1]["psnr"]}, depth)
+        answers = fewest_bits(rows, wanted)
+        verdict = _verdict(answers, wanted)
+        shown = min(depths, key=lambda depth: abs(depth - 4))
+        write_csv(stage / "designs.csv", rows)
+        page = render(
+            "bits.html",
+            origin=origin(scanner.simulated),
+            description=description,
+            scanner=scanner,
+            aline_khz=aline_khz,
+            rows=rows,
+            answers=answers,
+            verdict=verdict,
+            curves=_draw_curves(rows, wanted),
+            gallery=_draw_gallery(pictures, shown, truths[len(truths) // 2]),
+        )
+        (stage / "report.html").write_text(page, "utf-8")
+        run.log_folder(stage)
+    print(f"The report is {out / 'report.html'}", *verdict, sep="\n")
+    return rows
+
+
+def fewest_bits(rows: Sequence[Row], wanted: dict[str, float]) -> list[Row]:
+    """For each design, plain and restored: the depth from which every one tried is good enough."""
+    answers: dict[str, Row] = {row["design"]: {"design": row["design"]} for row in rows}
+    failed = set()
+    for row in sorted(rows, key=lambda row: -row["bits"]):
+        if not all(row[k] >= x if MEASURES[k][1] else row[k] <= x for k, x in wanted.items()):
+            failed.add((row["design"], row["image"]))
+        if (row["design"], row["image"]) not in failed:
+            answers[row["design"]][row["image"]] = row["bits"]
+    return list(answers.values())
+
+
+def _imagers(converter: Converter, model: ModelSource) -> Iterator[tuple[str, Imager]]:
+    (chosen, scanner), shift = match(model, converter.scanner), np.float32(converter.gain_db)
+    yield "plain", lambda codes: reconstruct_bscan(converter(codes), scanner) - shift
+    yield "restored", lambda codes: restore_bscan(converter(codes), scanner, chosen).image - shift
+
+
+def _verdict(answers: Sequence[Row], wanted: dict[str, float]) -> list[str]:
+    limits = (
+        f"{MEASURES[k][0]} {'at least' if MEASURES[k][1] else 'at most'} {x:g}"
+        for k, x in wanted.items()
+    )
+    lines = [f"Wanted: {', '.join(limits)}."]
+    for title, own in (("With a plain converter", answers[:1]), ("With any design", answers)):
+        # Of equal depths, an unrestored image and the simplest design come first.
+        ways = [
+            (a[how], how, a["design"]) for how in ("plain", "restored") for a in own if how in a
+        ]
+        best = min(ways, key=lambda way: way[0], default=None)
+        found = (
+            f"{best[0]} bits ({best[2]}, {best[1]} image)" if best else "none of the depths tried"
+        )
+        lines.append(f"{title}: {found}.")
+    return lines
+
+
+def _draw_curves(rows: Sequence[Row], wanted: dict[str, float]) -> bytes:
+    figure = Figure(figsize=(12, 8), layout="constrained")
+    figure.suptitle("Restored (solid) and plain (dotted)")
+    for axes, (key, (title, _)) in zip(figure.subplots(2, 2).flat, MEASURES.items(), strict=True):
+        for colour, design in enumerate(DESIGNS):
+            for how, style in (("restored", "o-"), ("plain", ".:")):
+                points = [
+                    (r["bits"], r[key]) for r in rows if (r["design"], r["image"]) == (design, how)
+                ]
+                label = design if how == "restored" else None
+                axes.plot(*np.transpose(points), f"C{colour}{style}", label=label, markersize=4)
+        if key in wanted:
+            axes.axhline(wanted[key], color="black", linewidth=0.8)
+        axes.set(title=title, xlabel="bits", xticks=sorted({row["bits"] for row in rows}))
+        axes.grid(alpha=0.25)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6)
+    return encode(figure, "png")
+
+
+def _draw_gallery(
+    pictures: dict[tuple[str, int, str], np.ndarray], bits: int, truth: np.ndarray
+) -> bytes:
+    figure = Figure(figsize=(15, 4.9), layout="constrained")
+    for line, how in zip(figure.subplots(2, len(DESIGNS) + 1), ("plain", "restored"), strict=True):
+        panels = {f"{name}\n{bits} bits, {how}": pictures[name, bits, how] for name in DESIGNS}
+        for axes, (title, picture) in zip(
+            line, (panels | {"full depth": truth}).items(), strict=True
+        ):
+            axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
+            axes.set_title(title, fontsize=9)
+            axes.set_axis_off()
+    return encode(figure, "jpeg")

@@ -1,0 +1,120 @@
+"""What synthetic contrast is worth: how like the measured it is, and how well it classifies."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+import yaml
+
+from octmonai.data.polarization import Squares
+from octmonai.data.subjects import rotations, subjects_per_class
+from octmonai.evaluation.rendering import origin
+from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
+from octmonai.evaluation.synthesis import (
+    LOOKUP,
+    Method,
+    draw_gallery,
+    score_square,
+    summarise_squares,
+)
+from octmonai.locations import CLASSIFICATION, bundle_path
+from octmonai.networks.classifier import Classifier, extract_features
+from octmonai.signal.contrasts import CONTRASTS
+from octmonai.training.classifier import fit_head
+
+PAPER_GAPS = {"dopu": 0.015, "retardation": 0.023}
+INTENSITY, MEASURED = "plain intensity", "measured"
+_BATCH = 16
+
+
+def assess(
+    squares: Squares, methods: Mapping[str, Method], network: Classifier, embed: bool = True
+) -> dict[str, Any]:
+    """Similarity, speed and pictures; and with two classes, their ROC curves and t-SNE."""
+    data, rows = squares.data, []
+    counts = subjects_per_class(data, squares.indices)
+    classify = len(counts) == 2 and "" not in counts and min(counts.values()) >= 3
+    features: dict[tuple[str, str], list[torch.Tensor]] = defaultdict(list)
+    seconds: dict[str, list[float]] = defaultdict(list)
+    for start in range(0, len(squares), _BATCH):
+        pictures = defaultdict(list)
+        for item in squares[start : start + _BATCH]:
+            results, mask = {}, item["label"][-1:]
+            for name, method in methods.items():
+                began = time.perf_counter()
+                results[name] = method(item)
+                seconds[name].append(time.perf_counter() - began)
+            rows += score_square(data, item, results)
+            pictures[INTENSITY, ""].append(item["image"])
+            for contrast, truth in zip(data.contrasts, item["label"], strict=False):
+                pictures[MEASURED, contrast].append(truth * mask)
+                for name in (name for name in methods if name != LOOKUP):
+                    pictures[name, contrast].append(results[name][contrast].value * mask)
+        for key, own in pictures.items() if classify else ():
+            features[key].append(extract_features(network, own))
+    found = {
+        "origin": origin(data.simulated),
+        "similarity": summarise_squares(rows),
+        "seconds": {name: float(np.median(own)) for name, own in seconds.items() if name != LOOKUP},
+        "gallery": draw_gallery(squares, methods),
+        "areas": [],
+    }
+    joined = {key: torch.cat(own) for key, own in features.items()}
+    return found | (_classification(squares, joined, embed) if classify else {})
+
+
+def _classification(
+    squares: Squares, features: dict[tuple[str, str], torch.Tensor], embed: bool
+) -> dict[str, Any]:
+    data, bscans = squares.data, np.repeat(squares.indices, 2)
+    labels, subjects = (
+        [data.case_of[n].label for n in bscans],
+        [data.case_of[n].subject for n in bscans],
+    )
+    truth = np.array(labels) == min(labels)
+    folds = [
+        [np.flatnonzero(np.isin(bscans, part)) for part in fold[1:]]
+        for fold in rotations(data, squares.indices, 3)
+    ]
+    scores = {key: _cross_validated(own, truth, folds) for key, own in features.items()}
+    areas = {key: resampled_auc(truth, own, subjects) for key, own in scores.items()}
+    rows: list[dict[str, Any]] = []
+    for (name, contrast), own in areas.items():
+        rows.append(
+            {"input": ", ".join(filter(None, (contrast, name)))} | with_interval("auc", own)
+        )
+        if name not in (INTENSITY, MEASURED):
+            rows[-1] |= with_interval("gap", areas[MEASURED, contrast] - own)
+            rows[-1]["margin"] = PAPER_GAPS[contrast]
+
+    titles = {
+        c: f"{CONTRASTS[c].title}: {origin(data.simulated).lower()} images" for c in data.contrasts
+    }
+    curves = {
+        title: {name: (truth, own) for (name, c), own in scores.items() if c in ("", contrast)}
+        for contrast, title in titles.items()
+    }
+    together = {
+        f"{name}, {titles[c]}": {MEASURED: features[MEASURED, c].numpy(), "synthetic": own.numpy()}
+        for (name, c), own in features.items()
+        if name not in (INTENSITY, MEASURED)
+    }
+    embedding = draw_embeddings(together, labels) if embed else None
+    return {"areas": rows, "curves": draw_curves(curves), "embedding": embedding}
+
+
+def _cross_validated(
+    features: torch.Tensor, truth: np.ndarray, folds: list[list[np.ndarray]]
+) -> np.ndarray:
+    """Each item's log-odds, from the last layer of the fold that tests it."""
+    config = yaml.safe_load((bundle_path(CLASSIFICATION) / "configs/train.yaml").read_bytes())
+    settings = {key: config[key] for key in ("epochs", "batch_size", "learning_rate")}
+    items = [{"image": x, "label": int(y)} for x, y in zip(features, truth, strict=True)]
+    scores = np.zeros(len(items))
+    for train, validation, test in folds:
+        head = fit_head([items[n] for n in train], [items[n] for n in validation], 2, **settings)
+        scores[test] = head(features[test]).diff()[:, 0].numpy()
+    return scores

@@ -1,0 +1,95 @@
+"""Generators of synthetic contrast, trained so that none has seen the subjects it is used on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from octmonai.bundle import run_bundle
+from octmonai.data.splits import Split
+from octmonai.data.subjects import rotations
+from octmonai.evaluation.synthesis import LOOKUP, Item, Method, fit_lookup
+from octmonai.inference.model import load_model
+from octmonai.inference.synthesis import Estimate, estimate
+from octmonai.io.atomic import atomic
+from octmonai.io.manifest import PARTS, write_manifest
+from octmonai.locations import SYNTHESIS, config_files
+from octmonai.recordings.polarization import PolarizationSet
+
+DEFAULT, PAPER = "synthesizer", "pix2pix"
+ENOUGH_SUBJECTS = 24
+
+
+@dataclass(frozen=True)
+class Generators:
+    """Trains into `folder`, with the bundle's overrides in `options` and `by_method`."""
+
+    data: PolarizationSet
+    folder: Path
+    options: dict[str, Any]
+    by_method: Mapping[str, Mapping[str, Any]]
+
+    @cached_property
+    def folds(self) -> list[Split]:
+        """Half of the subjects are held out. When they are few, each third is in turn."""
+        everything = range(len(self.data))
+        if len({case.subject for case in self.data.cases}) < ENOUGH_SUBJECTS:
+            return rotations(self.data, everything, 3)
+        return rotations(self.data, everything, 2, validation=0.06)[:1]
+
+    @property
+    def held_out(self) -> list[int]:
+        return sorted(index for fold in self.folds for index in fold.test)
+
+    @property
+    def description(self) -> str:
+        subjects = len({case.subject for case in self.data.cases})
+        tested = len({self.data.case_of[index].subject for index in self.held_out})
+        how = f"{tested} are held out" if len(self.folds) == 1 else "each third is held out in turn"
+        return f"{len(self.data)} B-scans of {subjects} subjects, of whom {how}"
+
+    def cross_fitted(self, method: str, variant: str = "", **overrides: Any) -> Method:
+        """Answers for each held-out B-scan with the models of the fold that held it out."""
+        by_bscan: dict[int, Method] = {}
+        for number, fold in enumerate(self.folds):
+            if method == LOOKUP:
+                own = fit_lookup(self.data, fold.train)
+            else:
+                manifest = self._manifest(number, fold)
+                own = self.trained(method, f"{variant}_fold{number}", manifest, **overrides)
+            by_bscan |= dict.fromkeys(fold.test, own)
+        return lambda item: by_bscan[item["bscan"]](item)
+
+    def trained(self, method: str, variant: str, source: Path, **overrides: Any) -> Method:
+        """One model for every contrast, or the paper's one for each."""
+        configs, folders = config_files(SYNTHESIS, "train", method), []
+        contrasts: Sequence[str | None] = self.data.contrasts if method == PAPER else [None]
+        for contrast in contrasts:
+            folders.append(
+                self.folder / "_".join(filter(None, (method, contrast, variant.lstrip("_"))))
+            )
+            print(f"Training {folders[-1]}", flush=True)
+            given = {"dataset_dir": source, "output_dir": folders[-1], "contrast": contrast}
+            run_bundle(
+                configs, **given | self.options | {**self.by_method.get(method, {})} | overrides
+            )
+        load = cache(load_model)
+
+        def apply(item: Item) -> dict[str, Estimate]:
+            found = (estimate(load(folder), item["image"][0]) for folder in folders)
+            return {name: value for each in found for name, value in each.items()}
+
+        return apply
+
+    def _manifest(self, number: int, fold: Split) -> Path:
+        parts = {
+            self.data.case_of[index].subject: part
+            for part in PARTS
+            for index in getattr(fold, part)
+        }
+        path = self.folder / f"fold{number}.csv"
+        with atomic(path) as target:
+            cases = (case._replace(part=parts[case.subject]) for case in self.data.cases)
+            write_manifest(target, cases, self.folder)
+        return path

@@ -1,0 +1,170 @@
+"""The second paper's whole study, on simulated tissue or on a lab's own images."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from octmonai.data.polarization import Squares
+from octmonai.data.subjects import split_cases
+from octmonai.errors import InputError
+from octmonai.evaluation.rendering import origin, render
+from octmonai.evaluation.summary import write_csv
+from octmonai.evaluation.synthesis import (
+    EVERY_TISSUE,
+    LOOKUP,
+    Method,
+    draw_gallery,
+    score_square,
+    summarise_squares,
+)
+from octmonai.io.atomic import staging
+from octmonai.io.manifest import MANIFEST
+from octmonai.networks.classifier import pretrained_classifier
+from octmonai.networks.hardware import default_device
+from octmonai.recordings.polarization import PolarizationSet, open_polarization
+from octmonai.simulate.cohorts import simulate_cohort
+from octmonai.studies.contrast_value import assess
+from octmonai.studies.folder import log_methods, open_study
+from octmonai.studies.generators import DEFAULT, PAPER, Generators
+
+# Subjects, and B-scans of each. The paper has 22,072 images of eleven people.
+SIZES = {
+    "small": {"breast": (132, 5), "chicken": (24, 4), "twins": (40, 3)},
+    "paper": {"breast": (11, 2007), "chicken": (24, 100), "twins": (40, 25)},
+}
+SMALL_MINUTES = 1.25
+_AS_IN_PART_1 = "as in part 1"
+_MOST_ABLATED = 400
+
+
+def study_polarization(
+    out: Path,
+    data: Path | None = None,
+    second: Path | None = None,
+    size: str = "small",
+    minutes: float | None = None,
+    weights: Path | None = None,
+    seed: int = 0,
+    overrides: Mapping[str, Mapping[str, Any]] | None = None,
+    **stored: Any,
+) -> dict[str, Any]:
+    """`minutes` is each network's time. `second` is another tissue, with an `ordinary` scanner's
+    images. `stored` says what the files' values mean, and `overrides` change a method's config."""
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise InputError(f"a network cannot train for {minutes} minutes. Give more than 0.")
+    minutes = minutes or (SMALL_MINUTES if size == "small" else None)
+    own = {
+        kind: open_polarization(path, **stored)
+        for kind, path in (("breast", data), ("chicken", second))
+        if path
+    }
+    if second and "ordinary" not in own["chicken"].partners:
+        raise InputError(f"{second} has no ordinary scanner's images. Add an `ordinary` column.")
+    network = pretrained_classifier(2, weights, default_device())
+    settings = {"size": size, "minutes": minutes, "seed": seed, **stored}
+    settings |= {f"{kind}_data": found.fingerprint() for kind, found in own.items()}
+
+    def generators(kind: str, name: str) -> Generators:
+        options = {"max_minutes": minutes, "seed": seed} | (stored if kind in own else {})
+        found = own.get(kind) or _simulated(out / "data" / kind, kind, *SIZES[size][kind], seed)
+        return Generators(found, out / "models" / name, options, overrides or {})
+
+    with open_study(out, "polarization", settings) as run:
+        first, twins = generators("breast", "main"), generators("twins", "limit")
+        methods = {name: first.cross_fitted(name) for name in (DEFAULT, PAPER, LOOKUP)}
+        results = {
+            "ablations": _ablations(first, methods),
+            "second": _cross_system(generators("chicken", "second")),
+        }
+        limit = {DEFAULT: twins.cross_fitted(DEFAULT)}
+        print("Scoring and classifying", flush=True)
+        for key, own_methods, trained in (("main", methods, first), ("limit", limit, twins)):
+            squares = Squares(trained.data, trained.held_out)
+            results[key] = assess(squares, own_methods, network, embed=key == "main")
+            results[key]["description"] = trained.description
+        with staging(out) as stage:
+            _write(stage, results, minutes)
+            run.log_folder(stage)
+        log_methods(_headlines(results["main"]), f"{results['main']['origin'].lower()} contrast")
+    print(f"{results['main']['origin']} images. The report is {out / 'report.html'}")
+    return results
+
+
+def _simulated(folder: Path, kind: str, subjects: int, bscans: int, seed: int) -> PolarizationSet:
+    if not (folder / MANIFEST).is_file():
+        print(f"Simulating {subjects * bscans} B-scans of {kind}", flush=True)
+        extras = {"fringes": False, "ordinary": kind == "chicken"}
+        simulate_cohort(folder, kind, subjects, bscans, seed=seed, **extras)
+    return open_polarization(folder)
+
+
+def _overall(squares: Squares, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
+    rows = [
+        row
+        for item in squares
+        for row in score_square(
+            squares.data, item, {n: method(item) for n, method in methods.items()}
+        )
+    ]
+    return [row for row in summarise_squares(rows) if row["tissue"] == EVERY_TISSUE]
+
+
+def _ablations(generators: Generators, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
+    data, rows = generators.data, []
+    unseen = sorted(set(split_cases(data, "image").test) & set(generators.held_out))
+    squares = Squares(data, data.spread(unseen, _MOST_ABLATED) if unseen else [])
+    for name in (DEFAULT, PAPER):
+        variants = {
+            _AS_IN_PART_1: methods[name],
+            "without the SSIM term": generators.cross_fitted(name, "no_ssim", ssim_weight=0),
+            "split by image": generators.trained(name, "by_image", data.source, split="image"),
+        }
+        found = _overall(squares, variants)
+        usual = {row["contrast"]: row["ssim"] for row in found if row["method"] == _AS_IN_PART_1}
+        for row in found:
+            change = 100 * (row["ssim"] / usual[row["contrast"]] - 1)
+            rows.append(row | {"method": name, "variant": row["method"], "change": change})
+    return sorted(rows, key=lambda row: row["contrast"])
+
+
+def _cross_system(generators: Generators) -> dict[str, Any]:
+    data = generators.data
+    methods = {name: generators.cross_fitted(name) for name in (DEFAULT, PAPER, LOOKUP)}
+    views = {
+        title: Squares(data, data.spread(generators.held_out, _MOST_ABLATED), seen_by=column)
+        for title, column in (("the PS-OCT scanner", "intensity"), ("the ordinary one", "ordinary"))
+    }
+    rows = [
+        row | {"scanner": t} for t, squares in views.items() for row in _overall(squares, methods)
+    ]
+    return {
+        "origin": origin(data.simulated),
+        "description": generators.description,
+        "similarity": sorted(rows, key=lambda row: row["contrast"]),
+        "gallery": draw_gallery(views["the ordinary one"], methods),
+    }
+
+
+def _write(folder: Path, results: dict[str, Any], minutes: float | None) -> None:
+    main, second, limit = (results[key] for key in ("main", "second", "limit"))
+    tables: dict[str, tuple[Sequence[dict[str, Any]], str]] = {
+        "similarity": (main["similarity"], main["origin"]),
+        "ablations": (results["ablations"], main["origin"]),
+        "classification": (main["areas"], main["origin"]),
+        "cross_system": (second["similarity"], second["origin"]),
+        "limit": (limit["areas"], limit["origin"]),
+    }
+    for name, (rows, source) in tables.items():
+        write_csv(folder / f"{name}.csv", [row | {"data": source.lower()} for row in rows])
+    page = render("polarization.html", minutes=minutes, **results)
+    (folder / "report.html").write_text(page, "utf-8")
+
+
+def _headlines(main: dict[str, Any]) -> list[dict[str, Any]]:
+    overall = (row for row in main["similarity"] if row["tissue"] == EVERY_TISSUE)
+    rows = [{"method": row["method"], f"{row['contrast']}_ssim": row["ssim"]} for row in overall]
+    for row in main["areas"]:
+        contrast, _, method = row["input"].rpartition(", ")
+        rows.append({"method": method, f"{contrast or 'intensity'}_auc": row["auc"]})
+    return rows
