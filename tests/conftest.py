@@ -3,24 +3,21 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import settings
+from PIL import Image
+from safetensors.torch import save_file
 
 import octmonai
 from octmonai.bundle import run_bundle
 from octmonai.cli import main
-from octmonai.locations import bundle_path
+from octmonai.locations import CLASSIFICATION, RESTORATION, SYNTHESIS, config_files
+from octmonai.networks.classifier import Classifier
+from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.volumes import simulate_eye
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-
-CONFIGS = bundle_path() / "configs"
-TINY_PIX2PIX = {
-    "network": {"name": "unet_generator", "arguments": {"width": 4, "levels": 6, "dropout": 0.5}},
-    "discriminator_width": 4,
-    "bits": 4,
-    "epochs": 2,
-}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -58,14 +55,21 @@ def scanner(eye):
 
 
 @pytest.fixture(scope="session")
-def train(eye):
+def tiny_gan():
+    """Overrides that shrink the papers' networks."""
+    arguments = {"width": 4, "levels": 6, "dropout": 0.5}
+    return {"network": {"name": "unet_generator", "arguments": arguments}, "discriminator_width": 4}
+
+
+@pytest.fixture(scope="session")
+def train(eye, tiny_gan):
     """Runs the training config for a moment."""
 
     def run(out, kind="restorer", /, **overrides):
-        overlay = [CONFIGS / "methods/pix2pix.yaml"] if kind == "pix2pix" else []
-        small = TINY_PIX2PIX if overlay else {"epochs": 2, "epoch_length": 3, "batch_size": 2}
+        small = {"epochs": 2, "epoch_length": 3, "batch_size": 2} if kind == "restorer" else {}
+        small |= {"bits": 4, "epochs": 2, **tiny_gan} if kind == "pix2pix" else {}
         given = {"dataset_dir": eye, "scanner": eye / "scanner.yaml", "output_dir": out}
-        run_bundle([CONFIGS / "train.yaml", *overlay], **given | small | overrides)
+        run_bundle(config_files(RESTORATION, "train", kind), **given | small | overrides)
         return out
 
     return run
@@ -97,3 +101,48 @@ def refused(cli):
         return lines[0]
 
     return run
+
+
+@pytest.fixture(scope="session")
+def cohort(tmp_path_factory):
+    """Ten simulated subjects' breast tissue: two B-scans each, of 128 x 96 pixels."""
+    folder = tmp_path_factory.mktemp("cohort")
+    simulate_cohort(folder, subjects=10, bscans=2, alines=96, samples=256)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def synthesizer(cohort, tmp_path_factory):
+    out = tmp_path_factory.mktemp("models") / "synthesizer"
+    small = {"square": 128, "epochs": 2, "epoch_length": 50, "batch_size": 2}
+    run_bundle(config_files(SYNTHESIS, "train"), dataset_dir=cohort, output_dir=out, **small)
+    return out
+
+
+@pytest.fixture(scope="session")
+def resnet_weights(tmp_path_factory):
+    """Random weights in ResNet-18's layout, so that most tests need no download."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("weights") / "model.safetensors"
+    save_file(Classifier().resnet.state_dict(), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def stripes(tmp_path_factory):
+    """A folder for each of two classes, and in it for each of five subjects: two noisy pictures."""
+    folder, rng = tmp_path_factory.mktemp("stripes"), np.random.default_rng(0)
+    for label, subject, number in np.ndindex(2, 5, 2):
+        bands = np.sin(np.indices((60, 80))[label] / 2 + rng.uniform(0, 7))
+        path = folder / ("across", "down")[label] / f"{'ab'[label]}{subject}" / f"{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(120 + 60 * bands + rng.uniform(-40, 40, bands.shape))).save(path)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def classifier(stripes, resnet_weights, tmp_path_factory):
+    out = tmp_path_factory.mktemp("models") / "classifier"
+    given = {"dataset_dir": stripes, "output_dir": out, "weights": resnet_weights}
+    run_bundle(config_files(CLASSIFICATION, "train"), **given)
+    return out

@@ -10,7 +10,7 @@ _REACH = (4, 10)  # rows and columns searched: OCT's layers run across the pictu
 
 
 def lmc(picture: np.ndarray, noise: float, outlier: float = 2.5) -> np.ndarray:
-    """A pixel is missing if it is `outlier` deviations from the same pixel of its group's median."""
+    """A pixel is missing if it is `outlier` deviations from its group's median at that place."""
     rows, columns = _similar_patches(picture)
     groups = cut(picture.astype(np.float32), rows, columns, _PATCH)
     middle = np.median(groups, axis=1, keepdims=True)

@@ -16,11 +16,11 @@ Imager = Callable[[np.ndarray], np.ndarray]  # from full-depth codes to an image
 WIDTH, FEWEST_ALINES = 3, 24
 _PITCH, _SHADOW_PITCH = 8, 24  # A-lines
 _LADDER_DB = np.arange(-9, 55, 3)  # above the noise floor
-_REFLECTORS, _FALSE_ALARMS = 30 * len(_LADDER_DB), 0.05
+_AMPLITUDES = np.r_[10 ** (_LADDER_DB / 20), np.zeros(10)]  # the last are the empty places
+_REFLECTORS, _FALSE_ALARMS = 24 * len(_AMPLITUDES), 0.05
 
 
 class _Trial(NamedTuple):
-    bscan: int
     codes: np.ndarray
     rows: np.ndarray  # of each reflector
     columns: np.ndarray  # (reflector, A-line)
@@ -45,16 +45,17 @@ class Probes:
         places, and how many decibels darker the shadows are in bright tissue."""
         black = self.floor - BLACK_BELOW_NOISE_DB
         plain = [np.maximum(imager(codes), black) for codes in self.bscans]
-        present, absent = [], []
-        for trial in self.trials:
-            places = trial.rows[:, None], trial.columns
-            present.append(np.maximum(imager(trial.codes)[places], black).mean(axis=1))
-            absent.append(plain[trial.bscan][places].mean(axis=1))
-        seen = np.concatenate(present) > np.quantile(np.concatenate(absent), 1 - _FALSE_ALARMS)
-        rungs = np.concatenate([trial.rungs for trial in self.trials])
-        shares = (np.bincount(rungs, seen) / np.bincount(rungs) - _FALSE_ALARMS) / (
-            1 - _FALSE_ALARMS
+        found = np.concatenate(
+            [
+                np.maximum(imager(t.codes)[t.rows[:, None], t.columns], black).mean(axis=1)
+                for t in self.trials
+            ]
         )
+        rungs = np.concatenate([trial.rungs for trial in self.trials])
+        # The empty places lie among the reflectors, which may sway a restorer for all alike.
+        seen = found > np.quantile(found[rungs >= len(_LADDER_DB)], 1 - _FALSE_ALARMS)
+        hits = (np.bincount(rungs, seen) / np.bincount(rungs))[: len(_LADDER_DB)]
+        shares = (hits - _FALSE_ALARMS) / (1 - _FALSE_ALARMS)
         # Spearman and Kärber's estimate of where a rising curve passes a half.
         threshold = self.floor + _LADDER_DB[-1] + 3 * (0.5 - shares.sum())
 
@@ -73,7 +74,7 @@ class Probes:
         shown = np.arange(scanner.depths)[scanner.shown]
         levels = uniform_filter1d(self.images[bscan][shown].mean(axis=1), 9)
         rows = rng.choice(shown[levels <= np.quantile(levels, 0.2)], len(columns))
-        rungs = rng.permutation((placed + np.arange(len(columns))) % len(_LADDER_DB))
+        rungs = rng.permutation((placed + np.arange(len(columns))) % len(_AMPLITUDES))
 
         # A real reflector's fringe has the envelope of the sample's.
         envelope = np.sqrt(uniform_filter1d(codes.var(axis=0), scanner.samples // 16).clip(1e-9))
@@ -84,8 +85,8 @@ class Probes:
         )
         waves = np.cos(phase[:, None] + rng.uniform(0, 2 * np.pi, (*columns.shape, 1))) * envelope
         probed = codes.astype(np.float32)
-        probed[columns] += 10 ** ((self.floor + _LADDER_DB[rungs, None, None]) / 20) * waves
-        return _Trial(bscan, probed.clip(0, 2**scanner.bits - 1), rows, columns, rungs)
+        probed[columns] += 10 ** (self.floor / 20) * _AMPLITUDES[rungs, None, None] * waves
+        return _Trial(probed.clip(0, 2**scanner.bits - 1), rows, columns, rungs)
 
     def _with_shadows(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         starts = np.arange(_SHADOW_PITCH // 2, len(codes) - WIDTH, _SHADOW_PITCH)

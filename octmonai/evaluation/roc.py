@@ -9,10 +9,12 @@ from sklearn.metrics import roc_curve
 
 from octmonai.evaluation.rendering import encode, plain
 
-_RESAMPLES, _MOST_EMBEDDED = 2000, 500
+_MOST_EMBEDDED = 500
 
 
-def resampled_auc(truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]) -> np.ndarray:
+def resampled_auc(
+    truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str], resamples: int = 2000
+) -> np.ndarray:
     """The AUC, and then that of each resample; NaN where a class is missing.
 
     The resamples depend on `subjects` alone, so the difference of two results is paired.
@@ -20,7 +22,7 @@ def resampled_auc(truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]
     names, owners = np.unique(subjects, return_inverse=True)
     ranks = np.unique(scores, return_inverse=True)[1]
     rng, counts, areas = np.random.default_rng(0), np.ones(len(names)), []
-    for _ in range(1 + _RESAMPLES):
+    for _ in range(1 + resamples):
         positive, negative = (np.bincount(ranks, counts[owners] * side) for side in (truth, ~truth))
         pairs = positive.sum() * negative.sum()
         areas.append(positive @ (negative.cumsum() - negative / 2) / pairs if pairs else np.nan)

@@ -39,7 +39,11 @@ class Cases(Scans):
 
 
 class LabelledImages(Cases):
-    """Images to classify."""
+    """Images to classify, in grey or in colour."""
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        file, place = self.locate(index)
+        return (file.colours or file.read)(place)
 
     def picture(self, index: int) -> np.ndarray:
         return colour_picture(*self.locate(index))
@@ -76,7 +80,7 @@ def open_labelled(paths: Paths | None) -> LabelledImages:
 
 def colour_picture(file: ImageFile, place: int) -> np.ndarray:
     """0 to 1, with axes (1 or 3 colours, row, column). It depends on no other file."""
-    pixels = file.colours(place) if file.colours else file.read(place)
+    pixels = (file.colours or file.read)(place)
     channels = np.moveaxis(np.atleast_3d(pixels), -1, 0)
     return _levels(file).to_picture(channels[: 3 if len(channels) > 2 else 1])
 

@@ -1,7 +1,7 @@
 """How many bits does a scanner need? Each converter design, tried on its own recording."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, concerning
+from octmonai.evaluation.faithfulness import Method
 from octmonai.evaluation.held_out import held_out
 from octmonai.evaluation.probes import FEWEST_ALINES, Imager, Probes
 from octmonai.evaluation.rendering import encode, origin, render
@@ -19,6 +20,7 @@ from octmonai.inference.restoration import ModelSource, as_model, match, restore
 from octmonai.io.atomic import protect, staging
 from octmonai.metrics import psnr, ssim
 from octmonai.recordings import Recording
+from octmonai.scanner import Scanner
 from octmonai.signal.converters import DESIGNS, Converter, fit_converter
 from octmonai.signal.display import resize, to_picture
 from octmonai.signal.reconstruction import reconstruct_bscan
@@ -33,7 +35,7 @@ MEASURES = {
     "sensitivity_lost_db": ("sensitivity lost (dB)", False),
     "contrast": ("small-feature contrast", True),
 }
-_FITTED, _SCORED, _PROBED, _MOST_ALINES = 6, 24, 6, 512
+_FITTED, _SCORED, _PROBED, _MOST_ALINES = 5, 24, 6, 512
 
 
 def study_bits(
@@ -79,20 +81,30 @@ def study_bits(
     probes = Probes(probed, scanner, seed)
     threshold, darkening = probes.measure(lambda codes: reconstruct_bscan(codes, scanner))
 
-    rows, pictures = [], {}
+    def restored(codes: np.ndarray, own: Scanner) -> np.ndarray:
+        with concerning(recording):
+            chosen, own = match(loaded, own)
+        return restore_bscan(codes, own, chosen).image
+
+    methods: dict[str, Method] = {"plain": reconstruct_bscan, "restored": restored}
+    rows, pictures = list[Row](), {}
     settings = {"bits": depths, "scanner_profile": repr(scanner), **wanted}
     with staging(out) as stage, tracked("studies", "study bits", settings) as run:
         for name, depth in tqdm(
             [(n, d) for n in DESIGNS for d in depths], disable=None, leave=False
         ):
-            converter = fit_converter(examples, scanner, depth, DESIGNS[name])
-            with concerning(recording):
-                imagers = dict(_imagers(converter, loaded))
-            for how, imager in imagers.items():
+            for how, method in methods.items():
+                converter = fit_converter(examples, scanner, depth, DESIGNS[name], method)
+                imager = _through(converter, method)
                 seen = [resize(to_picture(imager(codes), scanner)) for codes in bscans]
                 own_threshold, own_darkening = probes.measure(imager)
                 rows.append(
-                    {"design": name, "bits": depth, "image": how, "gain_db": converter.gain_db}
+                    {
+                        "design": name,
+                        "bits": depth,
+                        "image": how,
+                        "gain_db": 20 * math.log10(converter.gain),
+                    }
                     | {f.__name__: float(np.mean(list(map(f, seen, truths)))) for f in (psnr, ssim)}
                     | {"sensitivity_lost_db": own_threshold - threshold}
                     | {"contrast": own_darkening / darkening if darkening else math.nan}
@@ -134,10 +146,9 @@ def fewest_bits(rows: Sequence[Row], wanted: dict[str, float]) -> list[Row]:
     return list(answers.values())
 
 
-def _imagers(converter: Converter, model: ModelSource) -> Iterator[tuple[str, Imager]]:
-    (chosen, scanner), shift = match(model, converter.scanner), np.float32(converter.gain_db)
-    yield "plain", lambda codes: reconstruct_bscan(converter(codes), scanner) - shift
-    yield "restored", lambda codes: restore_bscan(converter(codes), scanner, chosen).image - shift
+def _through(converter: Converter, method: Method) -> Imager:
+    scanner, shift = converter.scanner, np.float32(converter.gain_db)
+    return lambda codes: method(converter(codes), scanner) - shift
 
 
 def _verdict(answers: Sequence[Row], wanted: dict[str, float]) -> list[str]:

@@ -36,7 +36,7 @@ class Generators:
         everything = range(len(self.data))
         if len({case.subject for case in self.data.cases}) < ENOUGH_SUBJECTS:
             return rotations(self.data, everything, 3)
-        return rotations(self.data, everything, 2, validation=0.06)[:1]
+        return rotations(self.data, everything, 2, validation=0.06)[1:]
 
     @property
     def held_out(self) -> list[int]:

@@ -1,4 +1,4 @@
-"""What training means for a classical method: fit it, and choose its settings on validation data."""
+"""Training a classical method: fit it, and choose its settings on validation data."""
 
 import time
 from collections.abc import Mapping, Sequence
