@@ -1,7 +1,7 @@
 """Sparse coding of patches, and SBD: denoising over a dictionary learnt from clean scans."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MOST_ATOMS = 24
 _ALLOWANCE = 1.15  # a patch may miss by this many deviations (Elad and Aharon, 2006)
 
 
-def learn_dictionary(pictures: Sequence[np.ndarray], seed: int = 0) -> np.ndarray:
+def learn_dictionary(pictures: Iterable[np.ndarray], seed: int = 0) -> np.ndarray:
     """`ATOMS` patches of unit length, from which those of the clean `pictures` are sparse sums."""
     from sklearn.decomposition import MiniBatchDictionaryLearning
     from sklearn.exceptions import ConvergenceWarning

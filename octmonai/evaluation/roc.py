@@ -21,7 +21,7 @@ def resampled_auc(
     """
     names, owners = np.unique(subjects, return_inverse=True)
     ranks = np.unique(scores, return_inverse=True)[1]
-    rng, counts, areas = np.random.default_rng(0), np.ones(len(names)), []
+    rng, counts, areas = np.random.default_rng(0), np.ones(len(names), int), []
     for _ in range(1 + resamples):
         positive, negative = (np.bincount(ranks, counts[owners] * side) for side in (truth, ~truth))
         pairs = positive.sum() * negative.sum()
@@ -72,13 +72,7 @@ def draw_embeddings(panels: Mapping[str, Mapping[str, np.ndarray]], labels: Sequ
         for name, points, marker in zip(sets, places, "ox", strict=False):
             for colour, label in enumerate(np.unique(classes)):
                 text = plain(f"{label}, {name}" if len(sets) > 1 else label)
-                axes.scatter(
-                    *points[classes == label].T,
-                    12,
-                    f"C{colour % 10}",
-                    marker,
-                    alpha=0.6,
-                    label=text,
-                )
+                x, y = points[classes == label].T
+                axes.scatter(x, y, 12, f"C{colour % 10}", marker=marker, alpha=0.6, label=text)
         axes.legend(fontsize=8)
     return encode(figure, "png")

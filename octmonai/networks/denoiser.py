@@ -1,7 +1,5 @@
 """A classical denoiser in the form of a network, so that it is stored, run and scored like one."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -42,11 +40,11 @@ class Denoiser(nn.Module):
         denoised = [self.denoise(picture) for picture in pictures[:, 0].cpu().numpy()]
         return pictures.new_tensor(np.interp(denoised, _KNOTS, self.curve.cpu().numpy()))[:, None]
 
-    def learn_atoms(self, clean: Sequence[np.ndarray], seed: int) -> None:
+    def learn_atoms(self, clean: np.ndarray, seed: int) -> None:
         if self.algorithm == "sbd":
             self.dictionary.copy_(torch.from_numpy(learn_dictionary(clean, seed)))
 
-    def fit_curve(self, noisy: Sequence[np.ndarray], clean: Sequence[np.ndarray]) -> None:
+    def fit_curve(self, noisy: np.ndarray, clean: np.ndarray) -> None:
         """By least squares, and straight where there are no pixels to say otherwise."""
         values = np.ravel([self.denoise(picture) for picture in noisy])[::3]
         hats = np.transpose([np.interp(values, _KNOTS, one) for one in np.eye(len(_KNOTS))])

@@ -49,7 +49,7 @@ def simulate_cohort(
         raise InputError(f"{out} already holds files. Choose another folder.")
     first, second = polarization_scanner(samples), ordinary_scanner(samples)
     scanner, (draw, labels) = first.scanner, KINDS[kind]
-    shape, cases = (bscans, scanner.depths, alines), {}
+    shape, cases = (bscans, scanner.depths, alines), dict[int, Case]()
 
     def facts(own: Scanner) -> Facts:
         return Facts.of_scanner(own, "measured", Levels(scale="dbfs", range=own.display_db))

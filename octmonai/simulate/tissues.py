@@ -112,7 +112,9 @@ KINDS = {
 
 def _under(top: np.ndarray, material: Material, axis: np.ndarray, tissue: np.ndarray) -> Specimen:
     inside = below(np.arange(len(axis), dtype=np.float32)[:, None], top)
-    power, loss, birefringence, scrambling = (np.float32(inside * value) for value in material)
+    power, loss, birefringence, scrambling = (
+        (inside * value).astype(np.float32) for value in material
+    )
     return Specimen(
         diffuse=attenuated(power, loss),
         birefringence=birefringence,

@@ -34,7 +34,7 @@ def assess(
     squares: Squares, methods: Mapping[str, Method], network: Classifier, embed: bool = True
 ) -> dict[str, Any]:
     """Similarity, speed and pictures; and with two classes, their ROC curves and t-SNE."""
-    data, rows = squares.data, []
+    data, rows = squares.data, list[dict[str, Any]]()
     counts = subjects_per_class(data, squares.indices)
     classify = len(counts) == 2 and "" not in counts and min(counts.values()) >= 3
     features: dict[tuple[str, str], list[torch.Tensor]] = defaultdict(list)

@@ -44,7 +44,7 @@ def study_generalisation(
             if not (sources[name] / "scanner.yaml").is_file():
                 simulate_eye(sources[name], kind, bscans, seed=seed)
         simulated = open_recording(sources["macula"], scanner).scanner.simulated
-        given = {"scanner": scanner, "split": "each", "seed": seed}
+        given: dict[str, Any] = {"scanner": scanner, "split": "each", "seed": seed}
         rows: list[dict[str, Any]] = []
         for trained_on, paths in (
             ("macula", [sources["macula"]]),

@@ -73,7 +73,7 @@ def study_polarization(
     with open_study(out, "polarization", settings) as run:
         first, twins = generators("breast", "main"), generators("twins", "limit")
         methods = {name: first.cross_fitted(name) for name in (DEFAULT, PAPER, LOOKUP)}
-        results = {
+        results: dict[str, Any] = {
             "ablations": _ablations(first, methods),
             "second": _cross_system(generators("chicken", "second")),
         }

@@ -25,7 +25,7 @@ _IDENTITY = {"method", "bits", "data"}
 
 def tune(
     card: ModelCard,
-    choices: Mapping[str, Sequence[float]],
+    choices: Mapping[str, Sequence[Any]],
     train: Dataset,
     validation: Dataset,
     output_dir: str | PathLike[str],
