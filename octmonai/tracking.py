@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from octmonai import workers
 from octmonai.errors import InputError, explain, reading
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when mlflow is imported
@@ -40,18 +41,25 @@ def tracking_uri() -> str:
 
 @dataclass(frozen=True)
 class Run:
-    client: MlflowClient
+    """Of all workers, the first one alone has a client and records anything."""
+
+    client: MlflowClient | None
     id: str
 
     def log_metrics(self, values: dict[str, float], step: int = 0) -> None:
         now = int(1000 * time.time())
-        self.client.log_batch(self.id, [Metric(key, x, now, step) for key, x in values.items()])
+        if self.client:
+            self.client.log_batch(self.id, [Metric(key, x, now, step) for key, x in values.items()])
 
     def log_picture(self, picture: np.ndarray, name: str) -> None:
-        self.client.log_image(self.id, (255 * picture.clip(0, 1)).round().astype(np.uint8), name)
+        if self.client:
+            self.client.log_image(
+                self.id, (255 * picture.clip(0, 1)).round().astype(np.uint8), name
+            )
 
     def log_folder(self, folder: Path, name: str | None = None) -> None:
-        self.client.log_artifacts(self.id, str(folder), name)
+        if self.client:
+            self.client.log_artifacts(self.id, str(folder), name)
 
     def log_files(self, files: dict[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -61,7 +69,8 @@ class Run:
             self.log_folder(Path(folder))
 
     def tag(self, key: str, value: str) -> None:
-        self.client.set_tag(self.id, key, value)
+        if self.client:
+            self.client.set_tag(self.id, key, value)
 
 
 @contextmanager
@@ -73,6 +82,9 @@ def tracked(
     It continues the run `resume` if this store has it, or else the one that `mlflow run` made.
     A run that starts inside another becomes its child, in the same experiment.
     """
+    if not workers.is_first():
+        yield Run(None, "")
+        return
     client, parent = connect(), _current.get()
     found = None
     if wanted := (not parent and os.environ.get("MLFLOW_RUN_ID")) or resume:

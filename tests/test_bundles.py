@@ -9,9 +9,11 @@ from monai.bundle import ConfigWorkflow, verify_metadata, verify_net_in_out
 
 from octmonai import InputError, restore, restore_with_uncertainty
 from octmonai.bundle import run_bundle
-from octmonai.locations import bundle_path
+from octmonai.inference.synthesis import synthesize
+from octmonai.locations import bundle_path, config_files, overlays
 
 CONFIGS = bundle_path() / "configs"
+BUNDLES = sorted(path.name for path in bundle_path().parent.iterdir())
 
 
 def monai_bundle_run(config, *arguments):
@@ -19,27 +21,46 @@ def monai_bundle_run(config, *arguments):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
 
 
-def missing_properties(configs, kind, eye):
-    given = {"dataset_dir": str(eye), "bits": 4, "logging_file": False, "workflow_type": kind}
-    workflow = ConfigWorkflow([str(config) for config in configs], **given)
+def missing_properties(configs, kind, **given):
+    workflow = ConfigWorkflow(
+        list(map(str, configs)), logging_file=False, workflow_type=kind, **given
+    )
     workflow.initialize()
     return workflow.check_properties()
 
 
-def test_shipped_and_trained_bundles_pass_monais_checks(pix2pix, eye):
-    for folder in (bundle_path(), pix2pix):
-        meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
-        verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
-        verify_net_in_out("network_def", meta, config, device="cpu", any=37)
-        assert missing_properties([config], "infer", eye) == []
-
-
-@pytest.mark.parametrize("overlay", [[], ["methods/pix2pix.yaml"]])
-def test_training_configs_have_monais_properties(overlay, eye):
-    assert (
-        missing_properties([CONFIGS / name for name in ["train.yaml", *overlay]], "train", eye)
-        == []
+@pytest.mark.parametrize("name", [*BUNDLES, "pix2pix", "synthesizer", "classifier"])
+def test_shipped_and_trained_bundles_pass_monais_checks(name, request):
+    folder = bundle_path(name) if name in BUNDLES else request.getfixturevalue(name)
+    meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
+    verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
+    verify_net_in_out("network_def", meta, config, device="cpu", any=37)
+    assert missing_properties([config], "infer") == []
+    assert "is not a medical device" in " ".join(
+        (folder / "docs/README.md").read_text("utf-8").split()
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [(n, m) for n in BUNDLES if n != "csi_segmentation" for m in [None, *overlays(n)]],
+)
+def test_training_configs_have_monais_properties(name, method):
+    assert missing_properties(config_files(name, "train", method), "train") == []
+
+
+def test_a_zipped_bundle_runs_where_it_is_unpacked(cohort, synthesizer, tmp_path):
+    shutil.unpack_archive(
+        shutil.make_archive(tmp_path / "sent", "zip", synthesizer), tmp_path / "far away"
+    )
+    for file in (tmp_path / "far away").rglob("*.*"):
+        assert str(synthesizer.parent).encode() not in file.read_bytes()
+    source = cohort / "cancer/subject000/intensity.npy"
+    run_bundle(
+        [tmp_path / "far away/configs/inference.yaml"], dataset_dir=source, output_dir=tmp_path
+    )
+    expected = synthesize(np.load(source), synthesizer)["dopu"]
+    assert np.array_equal(np.load(tmp_path / "intensity/synthetic_dopu.npy"), expected)
 
 
 def test_three_interfaces_give_the_same_pix2pix_image(cli, eye, codes, scanner, pix2pix, tmp_path):

@@ -23,7 +23,7 @@ def register(commands: Any) -> None:
     polarization.register(commands)
     studies.register(commands)
     group = add_group(commands, "train", "Train a model.")
-    parser = add_command(group, "restoration", train)
+    parser = add_command(group, "restoration", train, shared=True)
     _add_shared(parser, "default: every depth that has something to gain")
     parser.add_argument("--method", choices=["restorer", *overlays()], default="restorer")
     parser.add_argument("--model", type=Path, metavar="DIR", help="a restorer to start from")
@@ -37,8 +37,8 @@ def register(commands: Any) -> None:
     polarization.register_training(group)
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
-    _add_scoring(add_command(group, "restoration", evaluate))
-    parser = add_command(group, "segmentation", evaluate_segmentation)
+    _add_scoring(add_command(group, "restoration", evaluate, shared=True))
+    parser = add_command(group, "segmentation", evaluate_segmentation, shared=True)
     _add_scoring(parser)
     parser.add_argument(
         "--truth", type=Path, metavar="CSV", help="default: the full-depth segmentation"

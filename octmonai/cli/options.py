@@ -18,11 +18,16 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {message}. See {self.prog} --help.\n")
 
 
-def add_command(commands: Any, name: str, function: Callable[..., None]) -> Parser:
-    """A command that calls `function` with its options, and has its docstring as help."""
+def add_command(
+    commands: Any, name: str, function: Callable[..., None], shared: bool = False
+) -> Parser:
+    """A command that calls `function` with its options, and has its docstring as help.
+
+    Under `torchrun`, every worker runs a `shared` command, and only the first any other.
+    """
     summary = (function.__doc__ or "").partition("\n")[0]
     parser = commands.add_parser(name, help=summary, description=function.__doc__)
-    parser.set_defaults(command=function)
+    parser.set_defaults(command=function, shared=shared)
     return parser
 
 

@@ -27,21 +27,21 @@ def register(commands: Any) -> None:
     )
     add_out(parser)
 
-    parser = add_command(commands, "synthesize", synthesize)
+    parser = add_command(commands, "synthesize", synthesize, shared=True)
     add_inputs(parser)
     add_models(parser, "one, or one for each contrast", required=True)
     add_series(parser)
     _add_intensity(parser)
     add_out(parser)
 
-    parser = add_command(commands, "classify", classify)
+    parser = add_command(commands, "classify", classify, shared=True)
     add_inputs(parser)
     parser.add_argument("--model", type=Path, required=True, metavar="DIR")
     add_out(parser, "CSV", "the table to write")
 
 
 def register_training(group: Any) -> None:
-    parser = add_command(group, "synthesis", train_synthesis)
+    parser = add_command(group, "synthesis", train_synthesis, shared=True)
     _add_training(parser, "a CSV manifest, or a folder of paired images")
     parser.add_argument("--method", choices=["synthesizer", *overlays(SYNTHESIS)])
     parser.add_argument("--contrast", choices=["dopu", "retardation"], help="default: both")
@@ -50,20 +50,20 @@ def register_training(group: Any) -> None:
     )
     add_values(parser)
 
-    parser = add_command(group, "classification", train_classification)
+    parser = add_command(group, "classification", train_classification, shared=True)
     _add_training(parser, "a folder with one for each class, or a CSV manifest")
     add_weights(parser)
     parser.add_argument("--fine-tune", action="store_true", help="train every layer")
 
 
 def register_scoring(group: Any) -> None:
-    parser = add_command(group, "synthesis", evaluate_synthesis)
+    parser = add_command(group, "synthesis", evaluate_synthesis, shared=True)
     _add_data(parser, "a CSV manifest, or a folder of paired images")
     add_models(parser, "the models to score", required=True)
     add_part(parser)
     add_values(parser)
 
-    parser = add_command(group, "classification", evaluate_classification)
+    parser = add_command(group, "classification", evaluate_classification, shared=True)
     _add_data(parser, "a folder with one for each class, or a CSV manifest")
     parser.add_argument("--model", type=Path, required=True, metavar="DIR")
     add_part(parser)

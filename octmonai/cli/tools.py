@@ -51,6 +51,14 @@ def register(commands: Any) -> None:
     parser.add_argument("--port", type=int, default=5000, help="default: 5000")
     add_command(commands, "bundles", bundles)
 
+    parser = add_command(commands, "export", export)
+    parser.add_argument(
+        "model", metavar="MODEL", help="a trained folder, lowbit_restoration or csi_segmentation"
+    )
+    kinds = ["onnx", "torchscript", "mlflow", "deploy"]
+    parser.add_argument("--format", dest="kind", choices=kinds, required=True)
+    add_out(parser, "PATH", "a file for onnx and torchscript, and else a new folder")
+
 
 def demo(out: Path) -> None:
     """Simulate a retina, then adapt, restore and score, in under a minute."""
@@ -90,6 +98,13 @@ def ui(port: int) -> None:
         raise InputError(f"there is no port {port}. Choose one from 1024 to 65535.")
     if status := serve_ui(port):
         raise InputError(f"MLflow's server stopped with status {status}. Its messages are above.")
+
+
+def export(**options: Any) -> None:
+    """Write a model for ONNX Runtime, TorchScript, MLflow or MONAI Deploy."""
+    from octmonai.export.folders import export_model
+
+    print(*export_model(**options), sep="\n")
 
 
 def bundles() -> None:

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from octmonai import workers
 from octmonai.errors import InputError
 from octmonai.evaluation.evaluator import UNRESTORED
 from octmonai.evaluation.plan import Plan
 from octmonai.evaluation.rendering import encode, render
+from octmonai.evaluation.reporting import reporting
 from octmonai.evaluation.summary import write_csv
 from octmonai.inference.restoration import restore_bscan
 from octmonai.inference.segmentation import Segmenter, networks
-from octmonai.io.atomic import protect, staging
 from octmonai.io.boundaries import read_boundaries
 from octmonai.segment.scans import segment_scans
 from octmonai.segment.thickness import choroid_thickness
 from octmonai.signal.display import to_picture
 from octmonai.signal.quantisation import truncate
 from octmonai.signal.reconstruction import reconstruct_bscan
-from octmonai.tracking import tracked
 
 EMPTY_UM, EMPTY_PIXELS = 100, 25  # the error that an A-line without a CSI counts as
 TITLES = {
@@ -72,7 +72,6 @@ def evaluate_choroid(
     folder, scanner, model = Path(output_dir), plan.scanner, networks(segmenter)
     plan.recording.check_one_size()
     inputs = [*plan.recording.inputs, *([Path(reference)] if reference else [])]
-    protect(inputs, folder / "metrics.csv", folder / "report.html")
     truth = _read_reference(Path(reference), plan) if reference else None
     # B-scans are neighbours only if they were scored in one unbroken run, each at a new place.
     step, axial_um, lateral_um = scanner.spacing_um
@@ -82,13 +81,17 @@ def evaluate_choroid(
     spacing_um = (step if unbroken and scanner.repeats == 1 else None, axial_um, lateral_um)
     middle = len(plan.scored) // 2
 
-    with staging(folder) as stage, tracked(experiment, "evaluate segmentation", settings) as run:
+    def segmented(method: tuple[str, int, Any]) -> tuple[str, int, np.ndarray, np.ndarray]:
+        name, bits, image_of = method
+        images = (image_of(index)[scanner.shown] for index in plan.scored)
+        found = np.array(list(segment_scans(images, model, spacing_um)))
+        return name, bits, found, to_picture(image_of(plan.scored[middle]), scanner)
+
+    with reporting(folder, inputs, experiment, "evaluate segmentation", settings) as (stage, run):
         rows: list[dict[str, Any]] = []
         examples = {}
-        for name, bits, image_of in _methods(plan):
-            images = (image_of(index)[scanner.shown] for index in plan.scored)
-            found = np.array(list(segment_scans(images, model, spacing_um)))
-            examples[name, bits] = to_picture(image_of(plan.scored[middle]), scanner), found[middle]
+        for name, bits, found, picture in workers.shared_out(segmented, list(_methods(plan))):
+            examples[name, bits] = picture, found[middle]
             found = found + scanner.shown.start
             truth = found if truth is None else truth
             if not np.isfinite(truth[:, 2]).any():
@@ -124,14 +127,13 @@ def evaluate_choroid(
             **figures,
         )
         (stage / "report.html").write_text(page, "utf-8")
-        run.log_folder(stage)
         run.log_files({f"{name}.png": figure for name, figure in figures.items()})
     for row in rows:
-        print(
+        workers.say(
             f"{row['method']}, {row['bits']} bits: CSI error {row['csi_error']:.1f} {unit}, "
             f"{row['empty']:.0%} empty"
         )
-    print(f"The report is {folder / 'report.html'}")
+    workers.say(f"The report is {folder / 'report.html'}")
     return rows
 
 

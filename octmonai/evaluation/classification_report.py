@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import torch
 
+from octmonai import workers
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
 from octmonai.evaluation.held_out import held_out
 from octmonai.evaluation.rendering import origin, render
+from octmonai.evaluation.reporting import reporting
 from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
-from octmonai.evaluation.summary import REPORT_FILES, write_csv
+from octmonai.evaluation.summary import write_csv
 from octmonai.inference.classification import Source, as_classifier, check_kind, probabilities
-from octmonai.io.atomic import protect, staging
 from octmonai.io.tables import as_text
 from octmonai.locations import CLASSIFICATION
 from octmonai.networks.classifier import extract_features
 from octmonai.recordings.cases import LabelledImages
-from octmonai.tracking import tracked
 
 
 def evaluate_classifier(
@@ -35,7 +35,6 @@ def evaluate_classifier(
     """Write `metrics.csv` (each class), `scores.csv` (each image) and `report.html`."""
     folder, loaded = Path(output_dir), as_classifier(model, device)
     classes = loaded.card.classes
-    protect(images.inputs, *(folder / name for name in REPORT_FILES))
     if unknown := sorted(set(images.classes) - set(classes)):
         raise InputError(f"{images} has the class {unknown[0]!r}. {loaded.folder} knows {classes}.")
     for file in images.files:
@@ -45,11 +44,15 @@ def evaluate_classifier(
     )
     cases = [images.case_of[index] for index in scored]
     labels, subjects = np.array([c.label for c in cases]), [c.subject for c in cases]
-    with (
-        staging(folder) as stage,
-        tracked(CLASSIFICATION, f"evaluate {loaded.card.method}", settings) as run,
-    ):
-        features = extract_features(loaded.network, map(images.picture, scored))  # type: ignore[arg-type]
+    network: Any = loaded.network
+    batches = [scored[start : start + 16] for start in range(0, len(scored), 16)]
+    name = f"evaluate {loaded.card.method}"
+    with reporting(folder, images.inputs, CLASSIFICATION, name, settings) as (stage, run):
+        features = torch.cat(
+            workers.shared_out(
+                lambda own: extract_features(network, map(images.picture, own)), batches
+            )
+        )
         found = probabilities(loaded, features)
         curves = {name: (labels == name, own) for name, own in zip(classes, found.T, strict=True)}
         results: list[dict[str, Any]] = [
@@ -83,7 +86,6 @@ def evaluate_classifier(
         areas = [row["auc"] for row in results if "auc" in row]
         totals = {"accuracy": accuracy} | ({"mean_auc": float(np.mean(areas))} if areas else {})
         run.log_metrics(totals)
-        run.log_folder(stage)
-    print(*(f"{name} {value:.3f}" for name, value in totals.items()), sep=", ")
-    print(f"The report is {folder / 'report.html'}")
+    workers.say(", ".join(f"{name} {value:.3f}" for name, value in totals.items()))
+    workers.say(f"The report is {folder / 'report.html'}")
     return results

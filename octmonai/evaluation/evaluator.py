@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from ignite.engine import Events
 from monai.data import Dataset
 from monai.engines import Evaluator
 
+from octmonai import workers
 from octmonai.data.transforms import CHECKED
 from octmonai.errors import InputError
 from octmonai.evaluation.baselines import fit_baselines
@@ -33,15 +33,19 @@ class Example:
 
 @dataclass(frozen=True)
 class _Items:
-    """A data set's items as they are: a loader would turn their arrays into batches of tensors."""
+    """This worker's items as they are: a loader would turn their arrays into batches of tensors."""
 
     dataset: Dataset
 
     def __len__(self) -> int:
-        return len(self.dataset)
+        return len(self._own)
+
+    @property
+    def _own(self) -> range:
+        return range(workers.rank(), len(self.dataset), workers.count())
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return (self.dataset[index] for index in range(len(self)))
+        return (self.dataset[index] for index in self._own)
 
 
 class RestorationEvaluator(Evaluator):
@@ -64,12 +68,17 @@ class RestorationEvaluator(Evaluator):
         super().__init__(device, _Items(dataset), val_handlers=val_handlers, decollate=False)
         self.plan, self.resize = plan, resize
         self.logger.disabled = True
-        self.add_event_handler(Events.STARTED, self._reset)
 
-    def _reset(self) -> None:
+    def run(self, global_epoch: int = 1) -> None:  # type: ignore[override]
         self.rows: list[dict[str, Any]] = []
         self.examples: dict[int, Example] = {}
         self._baselines = fit_baselines(self.plan)
+        if len(self.data_loader):  # type: ignore[arg-type]
+            super().run(global_epoch)
+        shares = workers.gathered((self.rows, self.examples))
+        rows = (row for own, _ in shares for row in own)
+        self.rows = sorted(rows, key=lambda row: (row["bscan"], row["bits"]))
+        self.examples = dict(sorted(pair for _, own in shares for pair in own.items()))
 
     def _iteration(self, engine: Any, batchdata: dict[str, Any]) -> dict:
         bits, index, scanner = batchdata["bits"], batchdata[CHECKED], self.plan.scanner

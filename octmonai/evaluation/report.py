@@ -5,12 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from octmonai import workers
 from octmonai.evaluation.evaluator import RestorationEvaluator
 from octmonai.evaluation.figures import comparison, curves
 from octmonai.evaluation.rendering import render
-from octmonai.evaluation.summary import REPORT_FILES, TITLES, Result, summarise, write_csv
-from octmonai.io.atomic import protect, staging
-from octmonai.tracking import tracked
+from octmonai.evaluation.reporting import reporting
+from octmonai.evaluation.summary import TITLES, Result, summarise, write_csv
 
 
 def evaluate(
@@ -21,13 +21,10 @@ def evaluate(
 ) -> list[Result]:
     """Write `metrics.csv` (means), `scores.csv` (each B-scan) and `report.html`."""
     folder, plan = Path(output_dir), evaluator.plan
-    protect(plan.recording.inputs, *(folder / name for name in REPORT_FILES))
     names = dict.fromkeys(entry.name for entries in plan.entries.values() for entry in entries)
     settings = settings | {"scanner_profile": repr(plan.scanner), "scored": plan.description}
-    with (
-        staging(folder) as stage,
-        tracked(experiment, f"evaluate {', '.join(names)}", settings) as run,
-    ):
+    name = f"evaluate {', '.join(names)}"
+    with reporting(folder, plan.recording.inputs, experiment, name, settings) as (stage, run):
         evaluator.run()
         results = summarise(evaluator.rows)
         means = [{"method": r.method, "bits": r.bits, **r.mean} for r in results]
@@ -53,11 +50,10 @@ def evaluate(
         for result in results:  # the step is the bit depth, so that the UI draws the same curves
             finite = {k: v for k, v in result.mean.items() if math.isfinite(v)}
             run.log_metrics({f"{result.method}/{k}": v for k, v in finite.items()}, result.bits)
-        run.log_folder(stage)
         run.log_files(
             {"curves.png": chart} | {f"samples/{b}_bits.jpg": p for b, p in pictures.items()}
         )
-    print(_psnr_table(results), f"The report is {folder / 'report.html'}", sep="\n")
+    workers.say(_psnr_table(results), f"The report is {folder / 'report.html'}")
     return results
 
 

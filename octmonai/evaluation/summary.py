@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-REPORT_FILES = ("metrics.csv", "scores.csv", "report.html")
 TITLES = {
     "psnr": "PSNR (dB)",
     "paper_msssim": "Paper's MSSSIM",

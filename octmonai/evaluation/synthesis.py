@@ -10,6 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import uniform_filter
 
+from octmonai import workers
 from octmonai.data.polarization import Squares
 from octmonai.evaluation.rendering import encode, origin
 from octmonai.inference.synthesis import Estimate
@@ -42,6 +43,15 @@ def fit_lookup(data: PolarizationSet, indices: Sequence[int]) -> Method:
     means = sums[:-1].sum(axis=1, keepdims=True) / max(sums[-1].sum(), 1)
     table = ((sums[:-1] + means) / (sums[-1] + 1)).astype(np.float32)
     return lambda item: dict(zip(data.contrasts, map(Estimate, table[:, cells(item)]), strict=True))
+
+
+def score_squares(squares: Squares, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
+    def rows_of(item: Item) -> list[dict[str, Any]]:
+        return list(
+            score_square(squares.data, item, {n: apply(item) for n, apply in methods.items()})
+        )
+
+    return [row for rows in workers.shared_out(rows_of, squares) for row in rows]
 
 
 def score_square(data: PolarizationSet, item: Item, results: Results) -> Iterator[dict[str, Any]]:

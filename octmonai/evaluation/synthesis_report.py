@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 
+from octmonai import workers
 from octmonai.data.polarization import Squares
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
 from octmonai.evaluation.held_out import held_out
 from octmonai.evaluation.rendering import origin, render
-from octmonai.evaluation.summary import REPORT_FILES, write_csv
+from octmonai.evaluation.reporting import reporting
+from octmonai.evaluation.summary import write_csv
 from octmonai.evaluation.synthesis import (
     EVERY_TISSUE,
     LOOKUP,
@@ -20,7 +22,7 @@ from octmonai.evaluation.synthesis import (
     Method,
     draw_gallery,
     fit_lookup,
-    score_square,
+    score_squares,
     summarise_squares,
 )
 from octmonai.inference.model import Model
@@ -32,10 +34,8 @@ from octmonai.inference.synthesis import (
     check_scale,
     estimate,
 )
-from octmonai.io.atomic import protect, staging
 from octmonai.locations import SYNTHESIS
 from octmonai.recordings.polarization import PolarizationSet
-from octmonai.tracking import tracked
 
 
 def evaluate_synthesis(
@@ -49,7 +49,6 @@ def evaluate_synthesis(
 ) -> list[dict[str, Any]]:
     """Write `metrics.csv` (means), `scores.csv` (each square) and `report.html`."""
     folder, loaded = Path(output_dir), as_synthesizers(models, device)
-    protect(data.inputs, *(folder / name for name in REPORT_FILES))
     methods: dict[str, Method] = {}
     for number, model in enumerate(loaded):
         if not set(model.card.contrasts) & set(data.contrasts):
@@ -59,16 +58,10 @@ def evaluate_synthesis(
         name = "_".join([model.card.method, *model.card.contrasts * bool(model.card.picture_size)])
         methods[f"{name}_{number + 1}" if name in methods else name] = partial(_apply, model)
     fitted_on, scored, description = held_out(data, loaded, part, split, partial(split_cases, data))
-    with (
-        staging(folder) as stage,
-        tracked(SYNTHESIS, f"evaluate {', '.join(methods)}", settings) as run,
-    ):
+    title = f"evaluate {', '.join(methods)}"
+    with reporting(folder, data.inputs, SYNTHESIS, title, settings) as (stage, run):
         methods[LOOKUP], squares = fit_lookup(data, fitted_on), Squares(data, scored)
-        rows = [
-            row
-            for item in squares
-            for row in score_square(data, item, {n: method(item) for n, method in methods.items()})
-        ]
+        rows = score_squares(squares, methods)
         if not rows:
             raise InputError(f"{data} shows no tissue in that part. Check its scale and range.")
         results, gallery = summarise_squares(rows), draw_gallery(squares, methods)
@@ -79,10 +72,9 @@ def evaluate_synthesis(
         (stage / "report.html").write_text(page, "utf-8")
         overall = [row for row in results if row["tissue"] == EVERY_TISSUE]
         run.log_metrics({f"{r['method']}/{r['contrast']}_ssim": r["ssim"] for r in overall})
-        run.log_folder(stage)
     for row in overall:
-        print(f"{row['contrast']}, {row['method']}: masked SSIM {row['ssim']:.3f}")
-    print(f"{facts['origin']} images. The report is {folder / 'report.html'}")
+        workers.say(f"{row['contrast']}, {row['method']}: masked SSIM {row['ssim']:.3f}")
+    workers.say(f"{facts['origin']} images. The report is {folder / 'report.html'}")
     return results
 
 

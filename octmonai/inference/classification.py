@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.batches import raise_if_failed, report_failure
+from octmonai.inference.batches import raise_if_failed
+from octmonai.inference.each import for_each
 from octmonai.inference.model import Model, load_model
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
@@ -66,30 +68,24 @@ def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) 
     protect(paths, out)
     if out.exists() and not out.read_bytes().startswith(b"file,bscan,class,"):
         raise InputError(f"{out} is another table, which would be lost. Choose another output.")
-    classes, rows, failed = loaded.card.classes, [], 0
-    for path in paths:
-        try:
-            files = open_image_file(path)
-            check_kind(loaded, files[0])
-            pictures = (colour_picture(file, at) for file in files for at in range(file.shape[0]))
-            found = np.transpose(list(classify(pictures, loaded).values()))
-        except Exception as error:
-            if len(paths) == 1:
-                raise
-            report_failure(path, error)
-            failed += 1
-            continue
-        rows += [
-            [
-                as_text(path.as_posix()),
-                index,
-                as_text(classes[p.argmax()]),
-                *(f"{x:.5f}" for x in p),
-            ]
-            for index, p in enumerate(found)
+    classes = loaded.card.classes
+
+    def rows_of(path: Path) -> list[list[object]]:
+        files = open_image_file(path)
+        check_kind(loaded, files[0])
+        pictures = (colour_picture(file, at) for file in files for at in range(file.shape[0]))
+        name, found = (
+            as_text(path.as_posix()),
+            np.transpose(list(classify(pictures, loaded).values())),
+        )
+        return [
+            [name, index, as_text(classes[own.argmax()]), *(f"{p:.5f}" for p in own)]
+            for index, own in enumerate(found)
         ]
-    if rows:
+
+    sources = {path: path for path in paths}
+    if (done := for_each(rows_of, sources)) and workers.is_first():
         with atomic(out) as target, target.open("w", newline="", encoding="utf-8") as file:
             heading = ["file", "bscan", "class", *(f"p_{name}" for name in classes)]
-            csv.writer(file).writerows([heading, *rows])
-    raise_if_failed(failed, len(paths))
+            csv.writer(file).writerows([heading, *(row for rows in done for row in rows)])
+    raise_if_failed(len(sources) - len(done), len(sources))

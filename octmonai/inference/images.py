@@ -23,12 +23,14 @@ def restore_image(images: Images, index: int, model: Model) -> np.ndarray:
             f"{kind}. Train a model on such images, with --reference."
         )
     levels = trained if trained.range else images.levels
-    picture = images.picture(index, levels)
+    return levels.from_picture(restore_picture(images.picture(index, levels), model))
+
+
+def restore_picture(picture: np.ndarray, model: Model) -> np.ndarray:
+    """From 0 to 1, with axes (depth, aline)."""
     if size := model.card.picture_size:
-        return levels.from_picture(
-            resize(predict(model, resize(picture, size)[None])[0], picture.shape)
-        )
-    return levels.from_picture(predict(model, picture[None])[0])
+        return resize(predict(model, resize(picture, size)[None])[0], picture.shape)
+    return predict(model, picture[None])[0]
 
 
 def restore_images(images: Images, model: ModelSource) -> np.ndarray:

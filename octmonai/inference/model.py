@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import torch
+from monai.utils import ensure_tuple
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors.torch import load_file, save
 
@@ -92,6 +93,15 @@ def load_model(
         if isinstance(layer, Rectified):
             layer.fuse()
     return Model(card, network, folder)
+
+
+def plain_network(folders: Any, untrained: str | None = None) -> torch.nn.Module:
+    """The first model's network in float32 on the CPU, for MONAI's checks and exporters. A bundle
+    without weights gets the `untrained` one."""
+    folder = Path(ensure_tuple(folders)[0])
+    if untrained and not (folder / CARD).exists():
+        return build_network(untrained, {}).eval()
+    return load_model(folder, "cpu", quick=False).network
 
 
 def _layout(card: ModelCard) -> torch.memory_format:

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from octmonai import workers
 from octmonai.errors import InputError, concerning
-from octmonai.inference.batches import output_names, raise_if_failed, report_failure
+from octmonai.inference.batches import output_names, raise_if_failed
+from octmonai.inference.each import for_each
 from octmonai.inference.segmentation import Segmenter, as_segmenter, segment_images
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
@@ -62,41 +64,37 @@ def save_segmentation(
             "Move it, or choose another folder."
         )
 
-    failed = 0
+    def one(volume: tuple[list[Path], Path]) -> tuple[str, np.ndarray, Spacing]:
+        paths, name = volume
+        images = open_images(paths, series)
+        spacing_um = _spacing(images, pixel_um)
+        with concerning(images):
+            rows = np.array(list(segment_images(images, spacing_um, model)))
+        if np.isnan(rows).all():
+            raise InputError(f"{images} shows no retina. Give B-scans of one, vitreous at the top.")
+        _save_pictures(stage, name, images, rows, spacing_um)
+        return (name.parent / paths[0].name).as_posix(), rows, spacing_um
+
+    volumes = {paths[0]: (paths, name) for paths, name in _volumes(names)}
     with staging(folder) as stage:
-        summaries = []
-        with (stage / "boundaries.csv").open("w", newline="", encoding="utf-8") as file:
-            table = csv.writer(file)
-            table.writerow(COLUMNS)
-            for paths, name in _volumes(names):
-                try:
-                    images = open_images(paths, series)
-                    spacing_um = _spacing(images, pixel_um)
-                    with concerning(images):
-                        rows = np.array(list(segment_images(images, spacing_um, model)))
-                    if np.isnan(rows).all():
-                        raise InputError(
-                            f"{images} shows no retina. Give B-scans of one, vitreous at the top."
-                        )
-                except Exception as error:
-                    if len(names) == 1:
-                        raise
-                    report_failure(paths[0], error)
-                    failed += 1
-                    continue
-                label = (name.parent / paths[0].name).as_posix()
-                for bscan, lines in enumerate(rows):
-                    table.writerows(boundary_rows(label, bscan, lines))
-                _save_pictures(stage, name, images, rows, spacing_um)
-                summaries.append(_summary(label, rows, spacing_um))
-        if not summaries:
-            raise_if_failed(failed, failed)
-        with (stage / "thickness.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([_SUMMARY, *summaries])
+        if (done := for_each(one, volumes)) and workers.is_first():
+            _save_tables(stage, done)
+    raise_if_failed(len(volumes) - len(done), len(volumes))
+
+
+def _save_tables(folder: Path, done: list[tuple[str, np.ndarray, Spacing]]) -> None:
+    with (folder / "boundaries.csv").open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(COLUMNS)
+        for label, rows, _ in done:
+            for bscan, lines in enumerate(rows):
+                table.writerows(boundary_rows(label, bscan, lines))
+    summaries = [_summary(*each) for each in done]
+    with (folder / "thickness.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([_SUMMARY, *summaries])
     for label, _, mean, subfoveal, unit, *_ in summaries:
         sizes = (f"{size} {unit}" if size else "not visible" for size in (mean, subfoveal))
         print("{}: mean choroid {}, subfoveal {}".format(label, *sizes))
-    raise_if_failed(failed, failed + len(summaries))
 
 
 def _volumes(names: dict[Path, Path]) -> list[tuple[list[Path], Path]]:

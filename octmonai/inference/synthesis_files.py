@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.batches import output_names, raise_if_failed, report_failure
+from octmonai.inference.batches import output_names, raise_if_failed
+from octmonai.inference.each import for_each
 from octmonai.inference.model import Model
 from octmonai.inference.synthesis import Sources, as_synthesizers, contrasts_of, pictures_for
-from octmonai.io.atomic import staging
+from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
@@ -33,21 +35,17 @@ def save_synthesis(
 ) -> None:
     """`out/NAME/` gets `synthetic_*.npy`, `mask.npy` and `overlays/` for each input file."""
     models, stated = as_synthesizers(model), stated_levels(intensity_scale, intensity_range)
-    names, failed = output_names(as_paths(inputs or []), IMAGE_SUFFIXES), 0
+    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES)
     if not names:
         raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
-    for path, name in names.items():
-        try:
-            images = open_images(path, series)
-            pictures = pictures_for(images, models, stated, pixel_um, wavelength_nm)
-            _save(images, pictures, models, Path(out, name))
-        except Exception as error:
-            if len(names) == 1:
-                raise
-            report_failure(path, error)
-            failed += 1
-    raise_if_failed(failed, len(names))
-    print(
+
+    def one(path: Path) -> None:
+        images = open_images(path, series)
+        pictures = pictures_for(images, models, stated, pixel_um, wavelength_nm)
+        _save(images, pictures, models, Path(out, names[path]))
+
+    raise_if_failed(len(names) - len(for_each(one, {path: path for path in names})), len(names))
+    workers.say(
         f"The synthetic contrast is in {out}. It is an estimate from structure, not a measurement."
     )
 
@@ -55,8 +53,7 @@ def save_synthesis(
 def _save(
     images: Images, pictures: Iterable[np.ndarray], models: list[Model], folder: Path
 ) -> None:
-    if folder.is_dir() and any(not path.name.startswith(".octmonai-") for path in folder.iterdir()):
-        raise InputError(f"{folder} already holds files. Move it, or choose another --out.")
+    check_empty(folder)
     description = "SYNTHETIC, estimated from intensity"
     description += " by a model of simulated tissue" * any(
         m.card.data.get("simulated") for m in models

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from octmonai.errors import InputError
 
+_STAGE = ".octmonai-"
+
 
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
@@ -15,7 +17,7 @@ def staging(folder: Path) -> Iterator[Path]:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file, but a folder is needed. Choose another output.")
     folder.mkdir(parents=True, exist_ok=True)
-    stage = Path(tempfile.mkdtemp(prefix=".octmonai-", dir=folder))
+    stage = Path(tempfile.mkdtemp(prefix=_STAGE, dir=folder))
     try:
         yield stage
         for file in sorted(path for path in stage.rglob("*") if path.is_file()):
@@ -33,6 +35,12 @@ def atomic(path: Path) -> Iterator[Path]:
         raise InputError(f"{path} is a folder, but a file is needed. Choose another output.")
     with staging(path.parent) as stage:
         yield stage / path.name
+
+
+def check_empty(folder: Path) -> None:
+    """Refuse a folder that holds anything but what a killed run left in staging."""
+    if folder.is_dir() and any(not path.name.startswith(_STAGE) for path in folder.iterdir()):
+        raise InputError(f"{folder} already holds files. Move it, or choose another output.")
 
 
 def protect(inputs: Iterable[Path], *outputs: Path) -> None:

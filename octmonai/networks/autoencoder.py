@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 from monai.networks.nets import VarAutoEncoder
 from torch import Tensor
 
@@ -21,10 +22,14 @@ class PictureVAE(VarAutoEncoder):
         strides = [2] * len(widths)
         super().__init__(
             2, (1, *size), 1, latent, widths, strides,
-            norm=("group", {"num_groups": 1}), use_sigmoid=False, use_mean_at_inference=True,
+            norm=("group", {"num_groups": 1}), use_mean_at_inference=True,
         )  # fmt: skip
 
-    def forward(self, picture: Tensor) -> Tensor | tuple[Tensor, Tensor, Tensor]:  # type: ignore[override]
-        logits, mean, log_variance, _ = super().forward(2 * picture - 1)
-        decoded = logits.float().sigmoid()
-        return (decoded, mean.float(), log_variance.float()) if self.training else decoded
+    def forward(self, picture: Tensor) -> Tensor:  # type: ignore[override]
+        mean, log_variance = self.encode_forward(2 * picture - 1)
+        decoded = (
+            self.decode_forward(self.reparameterize(mean, log_variance), False).float().sigmoid()
+        )
+        if not torch.jit.is_scripting() and self.training:
+            return decoded, mean.float(), log_variance.float()  # type: ignore[return-value]
+        return decoded

@@ -17,7 +17,6 @@ from octmonai.errors import InputError, reading
 from octmonai.networks.hardware import mixed_precision
 
 REPOSITORY, FEATURES, SIZE = "timm/resnet18.a1_in1k", 512, 224
-_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet
 _GET = f"Download model.safetensors from huggingface.co/{REPOSITORY}, and give it as --weights."
 
 
@@ -40,8 +39,9 @@ class Head(nn.Linear):
         self.spread.copy_(spread + spread.mean() / 2 + 1e-6)  # rare features are not blown up
 
     def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast(input.device.type, enabled=False):
-            return super().forward((input.float() - self.centre) / self.spread)
+        # Not a matrix product, which mixed precision would round to bfloat16.
+        standard = (input.float() - self.centre) / self.spread
+        return (standard[:, None] * self.weight).sum(dim=2) + self.bias
 
 
 class Classifier(nn.Module):
@@ -60,10 +60,11 @@ class Classifier(nn.Module):
         return self
 
     def features(self, pictures: Tensor) -> Tensor:
-        mean, spread = (pictures.new_tensor(values)[:, None, None] for values in (_MEAN, _SPREAD))
-        return self.resnet(
-            ((pictures - mean) / spread).contiguous(memory_format=torch.channels_last)
-        )
+        # ImageNet's mean and deviation.
+        mean = torch.tensor([0.485, 0.456, 0.406], device=pictures.device).view(3, 1, 1)
+        spread = torch.tensor([0.229, 0.224, 0.225], device=pictures.device).view(3, 1, 1)
+        standard = (pictures - mean) / spread
+        return self.resnet(standard.contiguous(memory_format=torch.channels_last))
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.head(self.features(pictures))

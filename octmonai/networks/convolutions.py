@@ -7,7 +7,9 @@ reordering weights, and a matrix product over the same weights, which needs no r
 from torch import Tensor, nn
 from torch.nn import functional
 
-_FEW_PIXELS = 256
+
+def _few(pixels: int) -> bool:
+    return pixels <= 256
 
 
 class Halving(nn.Conv2d):
@@ -16,8 +18,8 @@ class Halving(nn.Conv2d):
 
     def forward(self, x: Tensor) -> Tensor:
         rows, columns = x.shape[2] // 2, x.shape[3] // 2
-        if not (self.training and x.is_cpu and rows * columns <= _FEW_PIXELS):
-            return super().forward(x)
+        if not (self.training and x.is_cpu and _few(rows * columns)):
+            return self._conv_forward(x, self.weight, None)
         patches = functional.unfold(x.float(), 4, 1, 1, 2).mT
         return functional.linear(patches, self.weight.flatten(1)).mT.unflatten(2, (rows, columns))
 
@@ -28,7 +30,7 @@ class Doubling(nn.ConvTranspose2d):
 
     def forward(self, x: Tensor, output_size: list[int] | None = None) -> Tensor:
         rows, columns = x.shape[2:]
-        if not (self.training and x.is_cpu and rows * columns <= _FEW_PIXELS):
-            return super().forward(x, output_size)
+        if not (self.training and x.is_cpu and _few(rows * columns)):
+            return functional.conv_transpose2d(x, self.weight, None, 2, 1)
         patches = x.flatten(2).mT.contiguous() @ self.weight.flatten(1)
         return functional.fold(patches.mT.float(), (2 * rows, 2 * columns), 4, 1, 1, 2)

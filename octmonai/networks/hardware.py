@@ -1,6 +1,7 @@
 """Where networks run, and in which precision."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 
@@ -8,7 +9,12 @@ import torch
 
 
 def default_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Under `torchrun`, each worker on a machine takes its own GPU."""
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    number = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+    torch.cuda.set_device(number)
+    return torch.device("cuda", number)
 
 
 @cache

@@ -31,7 +31,7 @@ class UNetGenerator(nn.Module):
         super().__init__()
         widths = [width * min(2**level, 8) for level in range(levels)]
         self.down = nn.ModuleList([nn.Conv2d(1, width, 4, 2, 1)])
-        self.up = nn.ModuleList()
+        self.up, self.stride = nn.ModuleList(), 2**levels
         for level in range(1, levels):
             outer, inner, innermost = widths[level - 1], widths[level], level == levels - 1
             self.down.append(
@@ -53,13 +53,13 @@ class UNetGenerator(nn.Module):
         self.apply(_initialise)
 
     def forward(self, picture: Tensor) -> Tensor:
-        (rows, columns), stride = picture.shape[2:], 2 ** len(self.down)
+        rows, columns, stride = picture.shape[2], picture.shape[3], self.stride
         skips = [2 * functional.pad(picture, (0, -columns % stride, 0, -rows % stride)) - 1]
         for down in self.down:
             skips.append(down(skips[-1]))
         features = skips.pop()
-        for up in reversed(self.up):
-            features = torch.cat([skips.pop(), up(features)], dim=1)
+        for up in self.up[::-1]:
+            features = torch.cat([skips.pop(), up.forward(features)], dim=1)
         return (self.last(features)[..., :rows, :columns].float().tanh() + 1) / 2
 
 

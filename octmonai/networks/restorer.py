@@ -23,13 +23,14 @@ class Restorer(BlockUNet):
 
     def __init__(self, widths: Sequence[int] = WIDTHS) -> None:
         super().__init__(len(CHANNELS), 3 * 4, widths)
+        self.excess, self.nepers_per_db = EXCESS, NEPERS_PER_DB  # TorchScript sees no globals
 
     def forward(self, evidence: Tensor) -> Tensor:
         keep, add, error = self.body(evidence).chunk(3, dim=1)
-        excess = 4 * evidence[:, EXCESS : EXCESS + 1, :1, :1]
+        excess = 4 * evidence[:, self.excess : self.excess + 1, :1, :1]
         measured = (2 * evidence[:, :4].contiguous()).exp_().sub_(1).clamp_(min=0)
         share = torch.add(excess - 2, keep, alpha=3).clamp(-30, 30).exp_()
-        level = (3 * add).clamp(-12, 30).exp_().addcmul(measured, share).log() / NEPERS_PER_DB
+        level = (3 * add).clamp(-12, 30).exp_().addcmul(measured, share).log() / self.nepers_per_db
         return to_pixels(torch.cat([level, 3 * error.clamp(-6, 3).exp_()], 1))
 
 

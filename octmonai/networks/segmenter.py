@@ -36,3 +36,10 @@ class Segmenter(nn.Module):
 
     def forward(self, picture: Tensor) -> Tensor:
         return self.retina(picture)
+
+
+class ChoroidSegmenter(Segmenter):
+    """The same weights, for MONAI's exporters, which take only what `forward` uses."""
+
+    def forward(self, picture: Tensor) -> Tensor:
+        return self.choroid(picture)

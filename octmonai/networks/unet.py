@@ -24,9 +24,13 @@ class Rectified(nn.Conv2d):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._packed is None:
-            y = super().forward(x)
-            return (y.add_(x) if self.residual else y).relu_()
+        if self._packed is not None:
+            return self._fused(x)
+        y = self._conv_forward(x, self.weight, self.bias)
+        return (y.add_(x) if self.residual else y).relu_()
+
+    @torch.jit.unused
+    def _fused(self, x: Tensor) -> Tensor:
         fused = torch.ops.mkldnn._convolution_pointwise
         given = self._packed, self.bias, self.padding, self.stride, self.dilation, self.groups
         if self.residual:
@@ -41,8 +45,15 @@ def to_blocks(image: Tensor) -> Tensor:
     return functional.pixel_unshuffle(even, 2)
 
 
+@torch.jit.unused
+def _recording_a_graph() -> bool:
+    return torch.compiler.is_exporting() or torch.jit.is_tracing()
+
+
 def to_pixels(blocks: Tensor) -> Tensor:
     """`pixel_shuffle` by 2, in a third of its time."""
+    if torch.jit.is_scripting() or _recording_a_graph():
+        return functional.pixel_shuffle(blocks, 2)
     batch, channels, rows, columns = blocks.shape
     pixels = blocks.new_empty(batch, channels // 4, 2 * rows, 2 * columns)
     for place in range(4):
@@ -52,9 +63,6 @@ def to_pixels(blocks: Tensor) -> Tensor:
 
 class BlockUNet(nn.Module):
     """Works on blocks of 2 x 2 pixels. It takes any size, and starts at 0."""
-
-    # How the coarsest levels are enlarged. "nearest" would show their cells as faint steps.
-    coarse_mode = "bilinear"
 
     def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
@@ -72,15 +80,16 @@ class BlockUNet(nn.Module):
 
     def body(self, blocks: Tensor) -> Tensor:
         x = self.stem(blocks.to(self.stem.weight.dtype, memory_format=torch.channels_last))
-        skips = []
-        for down, encode in zip(self.down, self.encode, strict=True):
+        skips: list[Tensor] = []
+        for down, encode in zip(self.down, self.encode):  # noqa: B905 (TorchScript has no `strict`)
             skips.append(x)
             x = encode(down(x))
-        for narrow, decode in zip(reversed(self.narrow), reversed(self.decode), strict=True):
+        for narrow, decode in zip(self.narrow[::-1], self.decode[::-1]):  # noqa: B905
             skip = skips.pop()
-            mode = self.coarse_mode if len(skips) > 1 else "nearest"
-            wide = functional.interpolate(narrow(x), scale_factor=2.0, mode=mode)
-            x = decode(skip + wide[..., : skip.shape[2], : skip.shape[3]])
+            # "nearest" would show the coarsest levels' cells as faint steps.
+            mode = "bilinear" if len(skips) > 1 else "nearest"
+            wide = functional.interpolate(narrow.forward(x), scale_factor=2.0, mode=mode)
+            x = decode.forward(skip + wide[..., : skip.shape[2], : skip.shape[3]])
         return self.head(x).to(torch.float32, memory_format=torch.contiguous_format, copy=True)
 
     def on_pixels(self, image: Tensor) -> Tensor:

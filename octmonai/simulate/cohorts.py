@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.atomic import staging
+from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.manifest import MANIFEST, Case, write_manifest
 from octmonai.io.profiles import save_scanner
@@ -45,8 +45,7 @@ def simulate_cohort(
             "a cohort needs a subject, a B-scan, 16 A-lines and 256 to 4096 samples, and has at "
             f"most {MAX_SAMPLES:,} samples in all. Choose another size."
         )
-    if out.is_dir() and any(not path.name.startswith(".octmonai-") for path in out.iterdir()):
-        raise InputError(f"{out} already holds files. Choose another folder.")
+    check_empty(out)
     first, second = polarization_scanner(samples), ordinary_scanner(samples)
     scanner, (draw, labels) = first.scanner, KINDS[kind]
     shape, cases = (bscans, scanner.depths, alines), dict[int, Case]()

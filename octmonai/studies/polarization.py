@@ -15,7 +15,7 @@ from octmonai.evaluation.synthesis import (
     LOOKUP,
     Method,
     draw_gallery,
-    score_square,
+    score_squares,
     summarise_squares,
 )
 from octmonai.io.atomic import staging
@@ -100,14 +100,8 @@ def _simulated(folder: Path, kind: str, subjects: int, bscans: int, seed: int) -
 
 
 def _overall(squares: Squares, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
-    rows = [
-        row
-        for item in squares
-        for row in score_square(
-            squares.data, item, {n: method(item) for n, method in methods.items()}
-        )
-    ]
-    return [row for row in summarise_squares(rows) if row["tissue"] == EVERY_TISSUE]
+    rows = summarise_squares(score_squares(squares, methods))
+    return [row for row in rows if row["tissue"] == EVERY_TISSUE]
 
 
 def _ablations(generators: Generators, methods: Mapping[str, Method]) -> list[dict[str, Any]]:

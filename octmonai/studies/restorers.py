@@ -34,7 +34,7 @@ def score_models(
     with (folder / "metrics.csv").open(newline="", encoding="utf-8") as file:
         return [
             {
-                k: text if k == "method" else int(text) if k == "bits" else float(text)
+                k: text if k in ("method", "unit") else int(text) if k == "bits" else float(text)
                 for k, text in row.items()
                 if text
             }

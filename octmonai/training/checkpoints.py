@@ -14,9 +14,12 @@ from ignite.engine import Events
 from monai.engines import Evaluator
 from torch import Tensor
 
+from octmonai import workers
 from octmonai.errors import InputError, note
 from octmonai.inference.model import CARD, ModelCard
+from octmonai.inference.pyfunc import MLFLOW_FILES
 from octmonai.training.packaging import save_bundle
+from octmonai.training.parallel import largest
 from octmonai.training.state import load_state, read_facts, save_state
 from octmonai.training.trainer import ConditionalTrainer
 
@@ -39,7 +42,7 @@ def check_free(folder: Path) -> None:
     """Refuse a folder in which a new bundle would replace something."""
     if folder.is_file():
         raise InputError(f"{folder} is a file, but a folder is needed. Choose another.")
-    for name in ("configs", "docs/README.md", CARD):
+    for name in ("configs", "docs/README.md", CARD, *MLFLOW_FILES):
         if (folder / name).exists():
             raise InputError(f"{folder} already holds {name}. Choose another output folder.")
 
@@ -68,6 +71,7 @@ class Checkpoints:
         self.identity = {key: str(value) for key, value in settings.items() if key not in _FREE}
         self.identity |= {
             "data": str(card.data),
+            "the number of workers": str(workers.count()),
             "scanner": card.model_dump_json(include={"scanner"}),
         }
         self.best: dict[str, float] = {}
@@ -88,9 +92,14 @@ class Checkpoints:
             check_free(self.folder)
         last.parent.mkdir(parents=True, exist_ok=True)
         try:
-            cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
+            if workers.is_first():
+                cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
         except Timeout:
             raise InputError(f"{self.folder} is in use by another run. Choose another.") from None
+        if len(set(workers.gathered(last.exists()))) > 1:
+            raise InputError(
+                f"not every worker sees {last}. Choose a folder that all machines share."
+            )
         if last.exists() and not self._resume(last):
             return False
         if threading.current_thread() is threading.main_thread():
@@ -123,10 +132,11 @@ class Checkpoints:
     def _between_steps(self) -> None:
         if self.keep_start and not self.best:
             self.validator.run()
-        if self._interrupted or time.monotonic() - self._saved_at > self.every_seconds:
+        interrupted = largest(self._interrupted)
+        if interrupted or time.monotonic() - self._saved_at > self.every_seconds:
             self._save_state()
             self._save_model()
-        if self._interrupted:
+        if interrupted:
             raise KeyboardInterrupt
 
     def _keep_if_best(self) -> None:
@@ -155,11 +165,12 @@ class Checkpoints:
 
     def _save_state(self) -> None:
         facts = {"identity": self.identity, "best": self.best, "run_id": self.run_id}
-        save_state(self.folder / LAST, self.trainer, self._weights, facts)
+        if workers.is_first():
+            save_state(self.folder / LAST, self.trainer, self._weights, facts)
         self._saved_at = time.monotonic()
 
     def _save_model(self) -> None:
-        if self.best:
+        if self.best and workers.is_first():
             seconds = round(self.trainer.seconds_spent)
             card = self.card.model_copy(update={"validation": self.best, "seconds": seconds})
             save_bundle(self.folder, self.bundle_root, card, self._weights)

@@ -8,9 +8,11 @@ import numpy as np
 from ignite.engine import Events
 from monai.utils import convert_to_numpy
 
+from octmonai import workers
 from octmonai.signal.display import resize, to_picture
 from octmonai.tracking import Run, tracked
 from octmonai.training.checkpoints import Checkpoints
+from octmonai.training.packaging import log_bundle
 from octmonai.training.trainer import ConditionalTrainer
 
 _SAMPLE_PICTURES = 20
@@ -28,6 +30,7 @@ def launch(
             return
         card = checkpoints.card
         name = f"train {card.method}, {card.subject}"
+        settings = settings | {"workers": workers.count()}
         if card.scanner:
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
@@ -38,8 +41,8 @@ def launch(
         totals = {f"best_validation_{key}": score, "training_seconds": trainer.seconds_spent}
         run.log_metrics(totals, trainer.state.iteration)
         run.tag("schedule_done", f"{trainer.progress:.0%}")
-        for part in ("configs", "docs", "models"):
-            run.log_folder(checkpoints.folder / part, f"model/{part}")
+        if workers.is_first():
+            log_bundle(run, checkpoints.folder)
 
 
 def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints) -> None:

@@ -8,7 +8,9 @@ from typing import Any
 from torch import Tensor
 
 from octmonai.inference.model import ModelCard, save_model
+from octmonai.inference.pyfunc import MLFLOW_FILES, write_mlmodel
 from octmonai.io.atomic import atomic, staging
+from octmonai.tracking import Run
 from octmonai.training.validation import describe_score
 
 _README = """# A trained {card.method} model, for {card.subject}
@@ -32,6 +34,8 @@ def save_bundle(folder: Path, source: Path, card: ModelCard, weights: dict[str, 
     with atomic(folder / "docs/README.md") as readme:
         text = _README.format(card=card, origin=origin, score=score, command=_command(card))
         readme.write_text(text, "utf-8")
+    with staging(folder) as stage:
+        write_mlmodel(stage, card)
     with staging(folder / "configs") as stage:
         shutil.copytree(
             source / "configs", stage, copy_function=shutil.copyfile, dirs_exist_ok=True
@@ -43,6 +47,13 @@ def save_bundle(folder: Path, source: Path, card: ModelCard, weights: dict[str, 
         formats = metadata["network_data_format"]
         _describe_channels(card, formats["inputs"]["image"], formats["outputs"]["pred"])
         (stage / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
+
+
+def log_bundle(run: Run, folder: Path) -> None:
+    """As the run's `model`, which MLflow can load and register."""
+    for part in ("configs", "docs", "models"):
+        run.log_folder(folder / part, f"model/{part}")
+    run.log_files({f"model/{name}": (folder / name).read_bytes() for name in MLFLOW_FILES})
 
 
 def _command(card: ModelCard) -> str:

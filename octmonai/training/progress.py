@@ -6,6 +6,7 @@ import time
 from ignite.engine import Events
 from tqdm import tqdm
 
+from octmonai import workers
 from octmonai.training.checkpoints import Checkpoints
 from octmonai.training.trainer import ConditionalTrainer
 from octmonai.training.validation import describe_score
@@ -19,6 +20,8 @@ class Progress:
         self._due = 0.0
 
     def attach(self, trainer: ConditionalTrainer) -> None:
+        if not workers.is_first():
+            return
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self._show)
         trainer.add_event_handler(Events.COMPLETED, self._conclude)
 

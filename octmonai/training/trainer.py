@@ -17,8 +17,10 @@ from monai.utils import convert_to_tensor
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from octmonai import workers
 from octmonai.errors import InputError
 from octmonai.networks.hardware import keep_freed_memory, mixed_precision
+from octmonai.training.parallel import average_gradients, copy_first_workers, largest
 
 
 class ConditionalTrainer(Trainer):
@@ -30,7 +32,8 @@ class ConditionalTrainer(Trainer):
     a `share` gets that much of the learning rate.
 
     `max_minutes` stops this launch. With `fit_to_minutes` the schedule is squeezed to end by
-    then; without it, the next launch goes on.
+    then; without it, the next launch goes on. Under `torchrun`, each worker takes a batch of
+    `batch_size` at each step.
     """
 
     def __init__(
@@ -68,7 +71,7 @@ class ConditionalTrainer(Trainer):
         self.progress = 0.0  # the share of the schedule that is done
         self._earlier_seconds, self._started = 0.0, time.monotonic()
         self._order: tuple[int, np.ndarray] = (-1, np.empty(0))
-        length = epoch_length or math.ceil(len(dataset) / batch_size)
+        length = epoch_length or math.ceil(len(dataset) / (batch_size * workers.count()))
         super().__init__(device, max_epochs, (), length, decollate=False)
         self.logger.disabled = True  # it would repeat each error before our one line
         self._register_handlers(train_handlers)
@@ -77,6 +80,7 @@ class ConditionalTrainer(Trainer):
 
     def run(self) -> None:  # type: ignore[override]
         keep_freed_memory()
+        copy_first_workers(self.networks.values())
         self.data_loader = self._batches()
         super().run()
 
@@ -101,17 +105,20 @@ class ConditionalTrainer(Trainer):
 
     def _advance(self) -> None:
         by_steps = self.state.iteration / (self.state.max_epochs * self.state.epoch_length)
-        spent = (time.monotonic() - self._started) / self.budget if self.fit_to_minutes else 0
+        self._elapsed = largest(time.monotonic() - self._started)
+        spent = self._elapsed / self.budget if self.fit_to_minutes else 0
         by_time = self._progress_at_start + (1 - self._progress_at_start) * spent
         self.progress = min(1.0, max(by_steps, by_time))
 
     def _stop_on_time(self) -> None:
-        if time.monotonic() - self._started >= self.budget:
-            self._advance()
+        if self._elapsed >= self.budget:
             self.terminate()
 
     def _batches(self) -> Iterator[dict[str, Tensor]]:
-        for step in itertools.count(self.state.iteration):
+        # The workers take turns along one run of batches.
+        for step in itertools.count(
+            self.state.iteration * workers.count() + workers.rank(), workers.count()
+        ):
             seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0])
             torch.manual_seed(seed)
             if isinstance(self.dataset.transform, Randomizable):
@@ -173,6 +180,7 @@ class ConditionalTrainer(Trainer):
             )
         loss.backward()
         for name in names:
+            average_gradients(self.networks[name].parameters())
             if self.max_gradient_norm:
                 nn.utils.clip_grad_norm_(self.networks[name].parameters(), self.max_gradient_norm)
             self.optimizers[name].step()

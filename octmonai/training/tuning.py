@@ -11,13 +11,14 @@ import torch
 from monai.data import Dataset
 from monai.utils import convert_to_numpy
 
+from octmonai import workers
 from octmonai.errors import InputError, note
 from octmonai.inference.model import CARD, ModelCard, read_card
 from octmonai.metrics import psnr
 from octmonai.networks.denoiser import Denoiser
 from octmonai.tracking import tracked
 from octmonai.training.checkpoints import check_free
-from octmonai.training.packaging import save_bundle
+from octmonai.training.packaging import log_bundle, save_bundle
 
 _CLEAN, _FITTED, _SCORED = 24, 3, 3  # pictures for each purpose
 _IDENTITY = {"method", "bits", "data"}
@@ -33,6 +34,8 @@ def tune(
     settings: dict[str, Any],
 ) -> None:
     """Try each of a setting's `choices` in turn, keeping the best before going on to the next."""
+    if not workers.leave_to_first():
+        return
     folder, began = Path(output_dir), time.monotonic()
     if (folder / CARD).exists() and read_card(folder).model_dump(
         include=_IDENTITY
@@ -63,7 +66,7 @@ def tune(
         found = {"arguments": best, "validation": {"psnr": score}, "seconds": seconds}
         save_bundle(folder, Path(bundle_root), card.model_copy(update=found), network.state_dict())
         run.log_metrics({"best_validation_psnr": score, "training_seconds": seconds})
-        run.log_folder(folder / "models", "model/models")
+        log_bundle(run, folder)
     print(f"{folder} holds {best}: validation PSNR {score:.2f} dB.")
 
 

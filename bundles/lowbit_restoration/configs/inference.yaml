@@ -17,7 +17,7 @@ device: {_target_: octmonai.networks.hardware.default_device}
 recording:
   {_target_: octmonai.open_recording, paths: "@dataset_dir", scanner: "@scanner", background: "@background"}
 loaded: $octmonai.load_model(@model, @device)
-network_def: $@loaded.network
+network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model"}
 restoration:
   _target_: octmonai.inference.volumes.Restoration
   recording: "@recording"
@@ -65,4 +65,4 @@ evaluator:
   postprocessing: "@postprocessing"
 
 initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: [$@restoration.save_from(@evaluator)]
+run: [$octmonai.workers.leave_to_first() and @restoration.save_from(@evaluator)]

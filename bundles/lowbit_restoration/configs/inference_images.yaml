@@ -10,7 +10,7 @@ model: "@bundle_root"
 bundle_root: $octmonai.bundle.root()
 device: {_target_: octmonai.networks.hardware.default_device}
 loaded: $octmonai.load_model(@model, @device)
-network_def: $@loaded.network
+network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model"}
 dataset: $octmonai.open_images(@dataset_dir or [], @series)
 save:
   _target_: octmonai.inference.images.save_restored_images
@@ -20,4 +20,4 @@ save:
   model: "@loaded"
 
 initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: [$@save()]
+run: [$octmonai.workers.leave_to_first() and @save()]

@@ -13,7 +13,7 @@ wavelength_nm: null
 bundle_root: $octmonai.bundle.root()
 device: {_target_: octmonai.networks.hardware.default_device}
 loaded: $octmonai.inference.synthesis.as_synthesizers(@model, @device)
-network_def: $@loaded[0].network
+network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model", untrained: synthesizer}
 dataset: "@dataset_dir"
 inferer:
   _target_: octmonai.inference.synthesis_files.save_synthesis

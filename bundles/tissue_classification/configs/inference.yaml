@@ -9,7 +9,7 @@ model: "@bundle_root"
 bundle_root: $octmonai.bundle.root()
 device: {_target_: octmonai.networks.hardware.default_device}
 loaded: $octmonai.inference.classification.as_classifier(@model, @device)
-network_def: $@loaded.network
+network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model", untrained: classifier}
 dataset: "@dataset_dir"
 inferer: {_target_: octmonai.inference.classification.save_classes, _mode_: callable, model: "@loaded"}
 evaluator: "$lambda: @inferer(@dataset, pathlib.Path(@output_dir, @output_name))"

@@ -1,0 +1,1 @@
+"""Models for other runtimes: ONNX, TorchScript, MLflow and MONAI Deploy."""

@@ -1,0 +1,24 @@
+"""A job for each of many files, shared among the workers. A bad file stops no other."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from octmonai import workers
+from octmonai.inference.batches import report_failure
+
+Source, Result = TypeVar("Source"), TypeVar("Result")
+
+
+def for_each(job: Callable[[Source], Result], sources: Mapping[Any, Source]) -> list[Result]:
+    """The results of the sources that gave one, in order. Failures are reported by their key."""
+
+    def attempt(name: object) -> list[Result]:
+        try:
+            return [job(sources[name])]
+        except Exception as error:
+            if len(sources) == 1:
+                raise
+            report_failure(name, error)
+            return []
+
+    return [result for found in workers.shared_out(attempt, list(sources)) for result in found]
