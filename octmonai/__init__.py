@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from octmonai.inference.restoration import restore, restore_with_uncertainty
     from octmonai.inference.segmentation import find_boundaries
     from octmonai.recordings import open_images, open_recording
+    from octmonai.recordings.packing import pack
+    from octmonai.recordings.unpacking import unpack, unpack_to
     from octmonai.scanner import Scanner
     from octmonai.signal.quantisation import truncate
     from octmonai.signal.reconstruction import reconstruct, reconstruct_complex
@@ -23,12 +25,15 @@ __all__ = [
     "load_model",
     "open_images",
     "open_recording",
+    "pack",
     "reconstruct",
     "reconstruct_complex",
     "restore",
     "restore_images",
     "restore_with_uncertainty",
     "truncate",
+    "unpack",
+    "unpack_to",
 ]
 
 # Imported on first use, so that `--help` loads no Numba and `reconstruct` no torch.
@@ -45,6 +50,9 @@ _HOMES = {
     "find_boundaries": "inference.segmentation",
     "load_model": "inference.model",
     "truncate": "signal.quantisation",
+    "pack": "recordings.packing",
+    "unpack": "recordings.unpacking",
+    "unpack_to": "recordings.unpacking",
 }
 
 

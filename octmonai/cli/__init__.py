@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 import octmonai
-from octmonai.cli import imaging, learning, setup, tools
+from octmonai.cli import imaging, learning, packing, setup, tools
 from octmonai.cli.options import Parser
 from octmonai.errors import explain
 
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="octmonai", description=octmonai.__doc__)
     parser.add_argument("--version", action="version", version=octmonai.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for group in (setup, imaging, learning, tools):
+    for group in (setup, imaging, packing, learning, tools):
         group.register(commands)
     options = vars(parser.parse_args(arguments))
     if "command" not in options:

@@ -85,7 +85,10 @@ def reconstruct(
 
     def job(inputs: Any, out: Path) -> list[Path]:
         save = save_complex if as_complex else save_reconstruction
-        return save(open_recording(inputs, scanner, background), out, bits, laterality)
+        recording = open_recording(inputs, scanner, background, salvage=True)
+        written = save(recording, out, bits, laterality)
+        recording.raise_if_damaged(out)
+        return written
 
     _run(
         job,
@@ -132,10 +135,12 @@ def restore(
             if uncertainty and out != where["out"]
             else uncertainty
         )
-        recording = open_recording(inputs, scanner, background)
-        return Restoration(
+        recording = open_recording(inputs, scanner, background, salvage=True)
+        written = Restoration(
             recording, out, loaded, bits, errors, seed if texture else None, laterality
         ).save()
+        recording.raise_if_damaged(out)
+        return written
 
     settings = ("restore", bits, uncertainty, texture, seed, series, laterality)
     suffixes = IMAGE_SUFFIXES if loaded.card.images else FRINGE_SUFFIXES

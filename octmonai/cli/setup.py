@@ -44,6 +44,12 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
             continue
         for lines in descriptions:
             print(path, *(f"  {name + ':':<14}{text}" for name, text in lines.items()), sep="\n")
+        if "damage" in descriptions[0]:
+            damage = InputError(f"{path} is damaged: {descriptions[0]['damage']}. Send it again.")
+            if len(paths) == 1:
+                raise damage
+            report_failure(path, damage)
+            failed += 1
         first = first or profile
         if profile and guessed:
             print("Proposed scanner.yaml. It is a guess: check alines and bit_depth.")

@@ -21,6 +21,7 @@ from octmonai.inference.restoration import (
 from octmonai.io.writers import Write, files_written, holds_pictures
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import NO_SIGNAL_DB
 from octmonai.signal.quantisation import truncate
 
 
@@ -51,10 +52,16 @@ class Restoration:
     def save(self) -> list[Path]:
         with ExitStack() as files:
             write_image, write_deviation = self._open(files)
+            indices = iter(range(len(self.recording)))
             for chunk in self.recording.chunks(self.bits):
                 images, deviations = restore_volume(
                     chunk, self.scanner, self.model, self.texture_seed, bool(self.uncertainty)
                 )
+                # The model would make plausible empty space of a lost B-scan.
+                lost = [next(indices) in self.recording.lost for _ in chunk]
+                images[lost] = NO_SIGNAL_DB
+                if self.uncertainty:
+                    deviations[lost] = -NO_SIGNAL_DB
                 for image in images:
                     write_image(image)
                 for deviation in deviations:
@@ -85,6 +92,7 @@ class Restoration:
     def _open(self, files: ExitStack) -> tuple[Write, Write]:
         recording, how = self.recording, f"restored from {self.scanner.bits} bits"
         how += ", SYNTHETIC texture" * (self.texture_seed is not None)
+        how += recording.caveats
         levels = None
         if holds_pictures(self.out) and not recording.scanner.display_db:
             # The plain image's floor is the quantiser's, which would hide what was restored.

@@ -9,11 +9,20 @@ import numpy as np
 
 from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FRINGE_SUFFIXES, FringeFile, describes_itself, open_fringes
+from octmonai.io.octz import is_packed
 from octmonai.recordings.blanks import partners
 from octmonai.recordings.finding import Paths, find_files
+from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.recording import Recording
+from octmonai.recordings.sidecars import (
+    own_profile,
+    profile_beside,
+    references_beside,
+    with_history,
+)
 from octmonai.scanner import Scanner
-from octmonai.scanner.layout import code_scale
+from octmonai.scanner.layout import SCALE_KEYS, code_scale
+from octmonai.scanner.profile import HISTORY_KEYS
 from octmonai.signal.background import mean_aline
 from octmonai.signal.decoding import Extent, check_extent, measure, settle
 from octmonai.signal.reconstruction import warn_if_erased
@@ -22,13 +31,20 @@ Profile = Scanner | str | PathLike[str] | None
 
 
 def open_recording(
-    paths: Paths | None, scanner: Profile = None, background: Paths = (), warn: bool = True
+    paths: Paths | None,
+    scanner: Profile = None,
+    background: Paths = (),
+    warn: bool = True,
+    salvage: bool = False,
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
     Without `scanner`, the `scanner.yaml` beside the input is used, if there is one. The
     `background` recordings of each kind are averaged, and the kinds' sum is subtracted in place of
     each B-scan's mean A-line. `warn` says so if that subtraction would erase the sample.
+
+    A packed file brings its own profile. If it has lost B-scans it is refused, unless `salvage` is
+    set: then `recording.lost` names them, and the others can be read.
     """
     found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
@@ -37,10 +53,37 @@ def open_recording(
     blanks = find_files(background, FRINGE_SUFFIXES)
     others = {path.resolve() for path in (*profile_files, *blanks)}  # which a folder may hold too
     found = [path for path in found if path.resolve() not in others] or found
-    files = [open_fringes(path, given) for path in found]
+    files = [open_file(path, given) for path in found]
+    if scanner is None:
+        _check_one_profile(files)
+    for file in files:
+        if file.lost and not salvage:
+            raise InputError(
+                f"{file.path} is damaged: {file.damage}. Send it again; `octmonai unpack`, "
+                "`reconstruct` and `restore` still give the intact B-scans."
+            )
+        if file.damage and not salvage:
+            note(f"{file.path} is damaged: {file.damage}.")
+    return check_recording(files, given, profile_files, blanks, warn)
+
+
+def open_file(path: Path, given: Scanner | None) -> FringeFile:
+    if is_packed(path):
+        return PackedFile(path).as_fringes(given)
+    return with_history(open_fringes(path, given), given)
+
+
+def check_recording(
+    files: list[FringeFile],
+    given: Scanner | None,
+    profile_files: list[Path],
+    blanks: list[Path],
+    warn: bool,
+) -> Recording:
+    """`open_recording` for files that are open."""
     layout = _with_files_own_keys(given, files)
     extents = [_extent(file, layout) for file in files]
-    with concerning(found[0]):
+    with concerning(files[0].path):
         layout = settle(layout, reduce(Extent.joined, extents))
     for file, extent in zip(files, extents, strict=True):
         with concerning(file.path):
@@ -49,9 +92,12 @@ def open_recording(
     recording = Recording(files, layout, [*profile_files, *blanks])
     if blanks:
         recording.use_reference(_background(recording, blanks))
+    if recording.scanner.lossy:
+        note(f"{recording} is LOSSY: {recording.packing_noise}.")
     if warn:
+        intact = recording.intact
         with concerning(recording):
-            warn_if_erased(recording[len(recording) // 2], recording.scanner)
+            warn_if_erased(recording[intact[len(intact) // 2]], recording.scanner)
     return recording
 
 
@@ -64,13 +110,37 @@ def load_profile(scanner: Profile, beside: Path) -> tuple[Scanner | None, list[P
     path = files[0]
     if scanner is None:
         note(f"Using the scanner profile {path}.")
+    if is_packed(beside):
+        return Scanner.load(path, samples=PackedFile(beside).form.samples), files
     reader = describes_itself(beside)
     return Scanner.load(path, samples=reader(beside).shape[2] if reader else None), files
 
 
 def profile_files_of(scanner: str | PathLike[str] | None, beside: Path) -> list[Path]:
-    path = beside.parent / "scanner.yaml" if scanner is None else Path(scanner)
-    return Scanner.files(path) if scanner or path.is_file() else []
+    if scanner is not None:
+        return Scanner.files(Path(scanner))
+    if beside.is_file() and is_packed(beside):
+        return []  # a profile that lies where it arrived is some other scanner's
+    if (own := profile_beside(beside)).is_file():
+        return [*Scanner.files(own), *filter(Path.is_file, [references_beside(beside)])]
+    path = beside.parent / "scanner.yaml"
+    return Scanner.files(path) if path.is_file() else []
+
+
+def _check_one_profile(files: list[FringeFile]) -> None:
+    """Packed and unpacked files each have their own, and the first's will serve for all."""
+
+    def profile(file: FringeFile) -> Scanner | None:
+        own = file.profile or own_profile(file.path)
+        return own and own.without(*HISTORY_KEYS, *["reference"] * bool(file.reference))
+
+    first = profile(files[0]) if len(files) > 1 else None
+    for file in files[1:]:
+        if profile(file) != first:
+            raise InputError(
+                f"{file.path} has another scanner profile than {files[0].path}. Give it apart, "
+                "or give --out a folder."
+            )
 
 
 def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
@@ -80,7 +150,7 @@ def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
     ]
     zero, step = code_scale(layout)
     total = np.sum(kinds, axis=0) + (len(kinds) - 1) * min(zero / step, 0)  # count mid-scale once
-    if len(kinds) > 1 and total.mean() > 1.5 * recording[0].mean():
+    if len(kinds) > 1 and total.mean() > 1.5 * recording[recording.intact[0]].mean():
         raise InputError(
             f"{blanks[0]} and the other backgrounds add up to far more than {recording}. Give one "
             "for each arm, or name repeats alike but for a trailing number."
@@ -90,7 +160,9 @@ def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
 
 def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:
     """The mean A-line, in codes, of a recording without the sample."""
-    file = open_fringes(path, layout)
+    file = open_file(path, layout.without(*HISTORY_KEYS))
+    if file.lost:
+        raise InputError(f"{path} is damaged: {file.damage}. Send it again.")
     _check_samples(file, layout)
     short = layout.keep_alines and layout.keep_alines[1] > file.shape[1]
     layout = layout.replace(repeats=1, reference=None, **({"keep_alines": None} if short else {}))
@@ -107,16 +179,25 @@ def _with_files_own_keys(given: Scanner | None, files: list[FringeFile]) -> Scan
     own: dict[str, Any] = {"samples": first.shape[2], **first.keys}
     if "wavelengths" in keys:
         own.pop("resample", None)
-    if "axial_um" in own and "axial_um" not in keys:
+    if "resample" in keys:
+        own.pop("wavelengths", None)
+    if "background" in keys:
+        own.pop("reference", None)
+    if first.profile:  # its channels lie apart now, whatever the original's profile says
+        keys.pop("channels", None)
+    elif "axial_um" in own and "axial_um" not in keys:
         keys.pop("refractive_index", None)  # a vendor's size is not corrected twice
     if first.reference and "background" not in keys:
         own["reference"] = first.reference(0)
+    keys = {key: value for key, value in (own | keys).items() if key not in HISTORY_KEYS}
+    if noises := [file.packing_noise_db for file in files if file.packing_noise_db is not None]:
+        keys["packing_noise_db"] = max(noises)
     with concerning(first.path):
-        layout = Scanner(**own | keys)
+        layout = Scanner(**keys)
     for file in files:
         _check_samples(file, layout)
         chirps = [each.keys.get("resample", ()) for each in (file, first)]
-        if "resample" not in keys and not np.array_equal(chirps[0], chirps[1]):
+        if not (given and given.resample) and not np.array_equal(chirps[0], chirps[1]):
             raise InputError(
                 f"{file.path} is from another scanner than {first.path}. Give it apart."
             )
@@ -132,8 +213,11 @@ def _check_samples(file: FringeFile, layout: Scanner) -> None:
 
 
 def _extent(file: FringeFile, layout: Scanner) -> Extent:
+    if file.profile and all(getattr(file.profile, k) == getattr(layout, k) for k in SCALE_KEYS):
+        zero = code_scale(layout)[0]
+        return Extent(zero, zero, True)  # it was checked when it was packed
     extents = []
-    for index in range(file.shape[0]):
+    for index in (index for index in range(file.shape[0]) if index not in file.lost):
         values = file.read(index)
         with concerning(file.path):
             extents.append(measure(values, layout))

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FringeFile
+from octmonai.io.octz import name_bscans
 from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import HISTORY_KEYS, NO_SIGNAL_DB
 from octmonai.signal.decoding import decode
 from octmonai.signal.display import with_levels
-from octmonai.signal.evidence import FULL_BITS
+from octmonai.signal.evidence import FULL_BITS, quantisation_db
 from octmonai.signal.quantisation import truncate
 from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.signal.repeats import average_repeats, check_repeats
@@ -23,17 +25,21 @@ _CHUNK_SAMPLES = 2**22
 class Recording(Scans):
     """`recording[i]` reads B-scan `i` as the codes of `scanner`, with axes (aline, sample).
 
-    `layout` is the same profile with the keys that say how the files store those codes.
+    `layout` is the same profile with the keys that say how the files store those codes. `lost`
+    holds the B-scans that did not arrive, which cannot be read.
     """
 
     def __init__(
         self, files: Sequence[FringeFile], layout: Scanner, also_read: Sequence[Path] = ()
     ) -> None:
         super().__init__(files)
-        self.layout, self.scanner, self.repeats = layout, layout.decoded(), layout.repeats
+        self.layout = layout.without(*HISTORY_KEYS)  # so that it can serve other recordings
+        self.scanner, self.repeats = layout.decoded(), layout.repeats
+        starts = zip(files, self._starts, strict=False)
+        self.lost = frozenset(start + index for file, start in starts for index in file.lost)
         self.inputs = [*(file.path for file in files), *also_read]
         own = files[0].reference
-        self._own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
+        self.own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
         if layout.bidirectional and (
             odd := [f for f in files[:-1] if f.shape[0] > 1 and f.shape[0] % 2]
         ):
@@ -46,8 +52,10 @@ class Recording(Scans):
 
     def __getitem__(self, index: int) -> np.ndarray:
         file, place = self.locate(index)
+        if place in file.lost:
+            raise InputError(f"B-scan {place} of {file.path} is lost. Send the file again.")
         codes = decode(file.read(place)[None], self.layout, index % len(self))[0]
-        if self._own_references and file.reference:
+        if self.own_references and file.reference:
             # The scanner has one reference, so each B-scan's drift from that is taken off here.
             drift = (file.reference(place) - self.layout.reference)[
                 slice(*self.layout.crop or [None])
@@ -60,7 +68,36 @@ class Recording(Scans):
 
     def use_reference(self, spectrum: Any) -> None:
         """Subtract these codes from every A-line, in place of any other background."""
-        self.scanner, self._own_references = self.scanner.replace(reference=spectrum), False
+        self.scanner, self.own_references = self.scanner.replace(reference=spectrum), False
+
+    @property
+    def intact(self) -> list[int]:
+        return [index for index in range(len(self)) if index not in self.lost]
+
+    def spread(self, indices: Sequence[int] | None = None, count: int = 8) -> list[int]:
+        return super().spread(self.intact if indices is None else indices, count)
+
+    @property
+    def packing_noise(self) -> str:
+        """What lossy packing did to these fringes, in words."""
+        level = self.scanner.packing_noise_db or NO_SIGNAL_DB
+        return "packing added noise" + f" at {level:g} dBFS" * (level > NO_SIGNAL_DB)
+
+    @property
+    def caveats(self) -> str:
+        """What the description of anything that is made from this recording must end with."""
+        lost = f", LOST and blank: {name_bscans(self.lost)}" if self.lost else ""
+        return ", of LOSSY packed fringes" * self.scanner.lossy + lost
+
+    def raise_if_damaged(self, out: Path) -> None:
+        """For the end of a job that has made `out` from what could be salvaged."""
+        if found := [
+            f"{file.path} is damaged: {file.damage}" for file in self.files if file.damage
+        ]:
+            blank = ", and the lost ones are blank" * bool(self.lost)
+            raise InputError(
+                f"{'; '.join(found)}. {out} has every intact B-scan{blank}. Send it again."
+            )
 
     @property
     def averages_reference(self) -> bool:
@@ -84,6 +121,16 @@ class Recording(Scans):
                 f"{self} has {self.scanner.bits} bits, so it is no reference for {bits} bits. Give "
                 "a deeper recording or a lower --bits, or set repeats (3 or more) in its profile."
             )
+        if (noise := self.scanner.packing_noise_db) is not None:
+            if noise > quantisation_db(self.scanner.at_bits(bits)):
+                raise InputError(
+                    f"{self} is lossy, and its packing added more noise than {bits} bits do, so "
+                    "it is no reference for them. Give the lossless recording, or a lower --bits."
+                )
+            note(
+                f"{self} is LOSSY, so it is no true full-depth reference: {self.packing_noise}. "
+                "Train and score on the lossless recording if you can."
+            )
 
     @property
     def image_shape(self) -> tuple[int, int, int]:
@@ -93,12 +140,23 @@ class Recording(Scans):
         return len(self), self.scanner.depths, alines
 
     def chunks(self, bits: int | None = None) -> Iterator[np.ndarray]:
-        """The whole recording as volumes of bounded size, truncated to `bits`."""
+        """The whole recording as volumes of bounded size, truncated to `bits`.
+
+        A lost B-scan is its own background, whose image has no signal at all.
+        """
         count, _, alines = self.image_shape
         step = 2 * max(_CHUNK_SAMPLES // (2 * alines * self.scanner.samples), 1)
+        scanner = self.scanner_at(bits or None)
+        blank = np.broadcast_to(np.float32(scanner.reference or 0), (alines, scanner.samples))
         for start in range(0, count, step):
-            volume = np.stack([self[at] for at in range(start, min(start + step, count))])
-            yield truncate(volume, self.scanner.bits, bits or self.scanner.bits)
+            yield np.stack(
+                [
+                    blank
+                    if at in self.lost
+                    else truncate(self[at], self.scanner.bits, scanner.bits)
+                    for at in range(start, min(start + step, count))
+                ]
+            )
 
     def scanner_at(self, bits: int | None) -> Scanner:
         """The scanner of `chunks(bits)`."""

@@ -11,9 +11,11 @@ from octmonai.io.fringes import describes_itself, open_fringes
 from octmonai.io.fringes.guessing import guess_layout
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom import is_dicom
+from octmonai.io.octz import is_packed
 from octmonai.recordings.images import Images, describe_series, find_series
 from octmonai.recordings.opening import load_profile, open_recording
 from octmonai.recordings.recording import Recording
+from octmonai.recordings.sidecars import profile_beside
 from octmonai.scanner import Scanner
 from octmonai.signal.background import mean_aline
 
@@ -25,17 +27,18 @@ def summarise(path: Path, scanner: Path | None) -> tuple[list[Lines], Scanner | 
     """A description of each series; the profile, for fringes; and whether that is a guess."""
     name = path.name.lower()
     is_array = name.endswith(SUFFIXES)
+    described = scanner or profile_beside(path).is_file()
     if is_dicom(path) or (
-        name.endswith(IMAGE_SUFFIXES) and not (is_array and (scanner or _holds_fringes(path)))
+        name.endswith(IMAGE_SUFFIXES) and not (is_array and (described or _holds_fringes(path)))
     ):
         found = find_series(path)
         numbers = range(1, len(found) + 1) if len(found) > 1 else [None]
         return list(map(_images, found, numbers)), None, False
     profile, _ = load_profile(scanner, path)
-    if guessed := profile is None and not describes_itself(path):
+    if guessed := profile is None and not (is_packed(path) or describes_itself(path)):
         keys = _guess_axes(path) if is_array else guess_layout(path)
         profile = _with_code_range(path, Scanner(**keys))
-    recording = open_recording(path, profile, warn=False)
+    recording = open_recording(path, profile, warn=False, salvage=True)
     own = {"reference": None} if recording.files[0].reference else {}
     return [_fringes(recording)], recording.layout.replace(**own), guessed
 
@@ -82,7 +85,8 @@ def _with_code_range(path: Path, scanner: Scanner) -> Scanner:
 def _fringes(recording: Recording) -> Lines:
     scanner, file = recording.scanner, recording.files[0]
     counts, junk, clipped_lines = np.zeros(2**scanner.bits, np.int64), [], 0
-    for index, codes in enumerate(recording):
+    for index in recording.intact:
+        codes = recording[index]
         bad = mean_aline(codes, scanner)[1] | (np.ptp(codes, axis=1) == 0)
         junk += [f"{index}:{aline}" for aline in np.flatnonzero(bad)]
         counts += np.bincount(codes[~bad].astype(np.intp).ravel(), minlength=len(counts))
@@ -91,7 +95,7 @@ def _fringes(recording: Recording) -> Lines:
     lines = {
         "kind": f"raw fringes, {file.format}",
         "shape": f"{bscans} B-scans × {alines} A-lines × {samples} samples",
-        "stored as": file.read(0).dtype.name,
+        "stored as": file.read(recording.intact[0]).dtype.name,
     }
     if len(used := np.flatnonzero(counts)):
         step = max(int(np.gcd.reduce(used - used[0])), 1)
@@ -110,7 +114,13 @@ def _fringes(recording: Recording) -> Lines:
         for name, has in (("chirp", "resample" in file.keys), ("reference", file.reference))
         if has
     ]
-    return lines | ({"in the file": ", ".join(own)} if own else {})
+    own = ["scanner profile"] if file.profile else own
+    more = {
+        "in the file": ", ".join(own),
+        "lossy": recording.packing_noise * scanner.lossy,
+        "damage": file.damage,
+    }
+    return lines | {name: text for name, text in more.items() if text}
 
 
 def _images(images: Images, series: int | None) -> Lines:

@@ -15,6 +15,8 @@ LAYOUT_KEYS = frozenset(
         *("full_scale", "crop", "keep_alines", "bidirectional"),
     }
 )
+# Those that decide whether a file's values are in range.
+SCALE_KEYS = ("bit_depth", "signed", "shift", "full_scale", "channel", "crop", "keep_alines")
 
 
 def code_scale(scanner: "Scanner") -> tuple[float, float]:

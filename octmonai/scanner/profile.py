@@ -15,6 +15,8 @@ from octmonai.scanner.tables import read_table
 
 MAX_SAMPLES = 65536
 TABLES = ("resample", "wavelengths", "phase", "reference")
+HISTORY_KEYS = ("packing_noise_db", "lost_bscans")  # of one recording, not of its scanner
+NO_SIGNAL_DB = -200.0
 
 # Tuples keep a profile hashable, so that its Fourier plan is made once.
 Table = Annotated[
@@ -59,6 +61,9 @@ class Scanner(BaseModel):
     refractive_index: float = Field(1.0, ge=1, le=5)
     wavelength_nm: float | None = Field(None, gt=200, lt=15000)
     simulated: bool = False
+
+    packing_noise_db: float | None = Field(None, ge=NO_SIGNAL_DB, le=20)
+    lost_bscans: tuple[Count, ...] = ()
 
     channel_gain: Positive = 1.0
     channel_phase: float = 0.0
@@ -194,6 +199,12 @@ class Scanner(BaseModel):
         """A checked copy with other values for some keys."""
         return type(self)(**self.given() | keys)
 
+    def without(self, *keys: str) -> Self:
+        """A checked copy with some keys back at their defaults."""
+        if self.model_fields_set.isdisjoint(keys):
+            return self
+        return type(self)(**{key: v for key, v in self.given().items() if key not in keys})
+
     def decoded(self) -> "Scanner":
         """The profile of the codes once they are read: unsigned, cropped and in order."""
         return without_layout(self) if self.model_fields_set & LAYOUT_KEYS else self
@@ -232,6 +243,11 @@ class Scanner(BaseModel):
         if self.display_db is None:
             raise InputError("the scanner profile has no display_db. Set [black, white] in dBFS.")
         return self.display_db
+
+    @property
+    def lossy(self) -> bool:
+        """Whether the codes have been through lossy packing."""
+        return self.packing_noise_db is not None
 
     @property
     def depths(self) -> int:

@@ -100,7 +100,7 @@ def check_extent(extent: Extent, scanner: Scanner) -> None:
             f"{span}, beyond the range of {scanner.bits} bits. Correct bit_depth in the scanner "
             "profile, or set shift if the codes sit in the top of each word."
         )
-    elif not extent.whole and extent.high - extent.low < levels / 128:
+    elif not (extent.whole or scanner.lossy) and extent.high - extent.low < levels / 128:
         raise InputError(
             f"{span}, which look like volts, not {scanner.bits}-bit codes. "
             "Set full_scale: [lowest, highest] in the scanner profile."
@@ -137,6 +137,11 @@ def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]
         raise InputError(
             f"the fringes have shape {values.shape}, not (bscan, aline, {scanner.samples}). "
             "Correct samples in the scanner profile, or put the samples on the last axis."
+        )
+    if scanner.lost_bscans:
+        raise InputError(
+            "the profile names lost_bscans, which hold no data. Leave those B-scans out, and "
+            'give scanner.without("lost_bscans").'
         )
     volume, extents = values.reshape(-1, *values.shape[-2:]), []
     in_parallel(lambda index: extents.append(measure(volume[index], scanner)), len(volume))

@@ -10,7 +10,8 @@ from octmonai.scanner import Scanner
 
 __all__ = ["FRINGE_SUFFIXES", "FringeFile", "describes_itself", "open_fringes"]
 
-FRINGE_SUFFIXES = (*arrays.SUFFIXES, ".bin", ".raw", ".dat", ".img", ".oct", ".ocu")
+HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")
+FRINGE_SUFFIXES = (*arrays.SUFFIXES, *HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
 _IMAGES_ONLY = (".png", ".jpg", ".jpeg", ".vol", ".e2e", ".dcm")
 
 

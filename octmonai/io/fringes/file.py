@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import InputError, reading
+from octmonai.scanner import Scanner
 
 MAX_BSCAN_SAMPLES = 2**27
 MAX_BSCANS = 2**20
@@ -24,6 +25,10 @@ class FringeFile:
     read: Callable[[int], np.ndarray]
     keys: dict[str, Any] = field(default_factory=dict)  # of the profile, as the file gives them
     reference: Callable[[int], np.ndarray] | None = None  # the spectrum recorded with a B-scan
+    profile: Scanner | None = None  # a packed file's own, which its values were checked against
+    packing_noise_db: float | None = None  # set if the values have been through lossy packing
+    lost: frozenset[int] = frozenset()  # B-scans that did not arrive
+    damage: str = ""  # what is wrong with the file, in words
 
     def __post_init__(self) -> None:
         bscans, alines, samples = self.shape

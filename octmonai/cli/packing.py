@@ -1,0 +1,72 @@
+"""`pack` and `unpack`."""
+
+from pathlib import Path
+from typing import Any
+
+from octmonai.cli.options import add_command, add_inputs, add_out, add_recording, whole_number
+from octmonai.errors import InputError
+
+
+def register(commands: Any) -> None:
+    parser = add_command(commands, "pack", pack)
+    add_recording(parser)
+    parser.add_argument(
+        "--rate", type=float, metavar="BITS", help="be lossy, at this many bits per sample"
+    )
+    add_out(parser, "PATH", "an .octz file; or a folder, for one per input")
+
+    parser = add_command(commands, "unpack", unpack)
+    add_inputs(parser)
+    parser.add_argument(
+        "--bscans",
+        nargs=2,
+        type=whole_number,
+        metavar=("FIRST", "END"),
+        help="only these, counted from 0, with the end left out",
+    )
+    add_out(parser, "PATH", "a .npy or headerless .bin file; or a folder, for a .npy per input")
+
+
+def pack(
+    inputs: list[Path], scanner: Path | None, background: list[Path], rate: float | None, out: Path
+) -> None:
+    """Put fringes and their scanner profile in one small file, bit for bit unless --rate is set."""
+    from octmonai.inference.batches import run_batch
+    from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.recordings import packing
+    from octmonai.recordings.opening import profile_files_of
+
+    def job(paths: Any, target: Path) -> list[Path]:
+        print(packing.pack(paths, scanner, target, rate, background))
+        return [target]
+
+    def sources(path: Path) -> list[Path]:
+        return [*background, *profile_files_of(scanner, path)]
+
+    if _is_folder(out):
+        run_batch(inputs, FRINGE_SUFFIXES, out, ".octz", job, ("pack", rate), sources)
+    else:
+        job(inputs, out)
+
+
+def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> None:
+    """Give back a packed file's values and scanner profile, or all that is intact of them."""
+    from octmonai.inference.batches import run_batch
+    from octmonai.recordings.finding import find_files
+    from octmonai.recordings.unpacking import unpack_to
+
+    def job(path: Path, target: Path) -> list[Path]:
+        written = unpack_to(path, target, bscans)
+        print(f"The fringes are {written[0]}, and their profile {written[1]}")
+        return written
+
+    if _is_folder(out):
+        run_batch(inputs, (".octz",), out, ".npy", job, ("unpack", bscans), lambda _: [])
+    elif len(paths := find_files(inputs, (".octz",))) > 1:
+        raise InputError(f"{paths[1]} has a profile of its own. Give --out a folder.")
+    else:
+        job(paths[0], out)
+
+
+def _is_folder(out: Path) -> bool:
+    return out.is_dir() or not out.suffix
