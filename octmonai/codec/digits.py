@@ -35,7 +35,7 @@ def _join(numbers: np.ndarray, width: int, out: np.ndarray) -> None:
     each, top = 8 // width, np.uint32((1 << width) - 1)
     whole = len(numbers) // each
     for index in range(whole):
-        byte = 0
+        byte = np.uint32(0)
         for place in range(each):
             byte |= min(numbers[index * each + place], top) << (place * width)
         out[index] = byte
@@ -94,7 +94,7 @@ def read_levels(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, int]:
     digits, places, at = np.empty(most + 8, np.uint8), np.empty(most, np.uint32), 0
     for group in range(len(starts) - 1):
         found = numbers[starts[group] : starts[group + 1]]
-        count, shift = len(found), 0
+        count, shift = np.int64(len(found)), 0
         for index in range(count):
             places[index] = index
         for level in range(MAX_LEVELS):
@@ -102,7 +102,7 @@ def read_levels(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, int]:
                 break
             mode = np.int64(data[at])
             end = at + 1 + (count * (mode or 8) + 7) // 8
-            if end > len(data) or mode > 8 or mode & (mode - 1) or shift > 24:
+            if end > len(data) or mode > 8 or mode & (mode - 1) or shift > 32:
                 break
             if mode == 1:
                 _split(data[at + 1 : end], 1, digits)
@@ -112,7 +112,7 @@ def read_levels(data: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, int]:
                 _split(data[at + 1 : end], 4, digits)
             else:
                 _split(data[at + 1 : end], 8, digits)
-            at = end
+            at = int(end)
             if level == 0:
                 for index in range(count):
                     found[index] = digits[index]

@@ -15,7 +15,7 @@ from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.recording import Recording
 from octmonai.recordings.sidecars import (
-    own_profile,
+    check_one_profile,
     profile_beside,
     references_beside,
     with_history,
@@ -54,8 +54,7 @@ def open_recording(
     others = {path.resolve() for path in (*profile_files, *blanks)}  # which a folder may hold too
     found = [path for path in found if path.resolve() not in others] or found
     files = [open_file(path, given) for path in found]
-    if scanner is None:
-        _check_one_profile(files)
+    check_one_profile(files, None if scanner is None else given)
     for file in files:
         if file.lost and not salvage:
             raise InputError(
@@ -125,22 +124,6 @@ def profile_files_of(scanner: str | PathLike[str] | None, beside: Path) -> list[
         return [*Scanner.files(own), *filter(Path.is_file, [references_beside(beside)])]
     path = beside.parent / "scanner.yaml"
     return Scanner.files(path) if path.is_file() else []
-
-
-def _check_one_profile(files: list[FringeFile]) -> None:
-    """Packed and unpacked files each have their own, and the first's will serve for all."""
-
-    def profile(file: FringeFile) -> Scanner | None:
-        own = file.profile or own_profile(file.path)
-        return own and own.without(*HISTORY_KEYS, *["reference"] * bool(file.reference))
-
-    first = profile(files[0]) if len(files) > 1 else None
-    for file in files[1:]:
-        if profile(file) != first:
-            raise InputError(
-                f"{file.path} has another scanner profile than {files[0].path}. Give it apart, "
-                "or give --out a folder."
-            )
 
 
 def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:

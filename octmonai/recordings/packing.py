@@ -23,6 +23,8 @@ from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
 from octmonai.recordings.finding import Paths
 from octmonai.recordings.opening import Profile
 from octmonai.recordings.sources import Source, open_source
+from octmonai.scanner import Scanner
+from octmonai.signal.evidence import FULL_BITS
 
 RATES = (0.1, 16)
 _AIM, _PROMISE = 0.015, 0.03  # how near the rate a file is meant to come, and must come
@@ -110,6 +112,10 @@ class _Body:
     def write_lossy(self, rate: float) -> Quality:
         """One step serves all B-scans, so that all have the same noise."""
         self.form = self.form._replace(lossy=True, dtype=b"<f4 ")
+        deep = self.profile.bits >= FULL_BITS
+        levels = self.source.recording.scanner_with_levels(noise=deep)
+        if deep:  # coarse steps can erase the floor, so the receiver could not estimate it
+            self.profile = self.profile.replace(noise_db=levels.noise_db)
         at, start = lossy_encoder(self.profile), Fit(self.profile.bits - 10.0, 0, 0.8)
         fit = fit_step(lambda octave: self._estimate(at(octave)), rate, _AIM, start)
         fit = fit_step(lambda octave: self._written(at(octave)), rate, _AIM, fit)
@@ -118,7 +124,7 @@ class _Body:
                 f"{self.source.recording} is too small for {rate:g} bits per sample: its profile "
                 f"and tables alone take about {fit.rate:.2f}. Give a higher --rate."
             )
-        return self._quality(at(fit.octave))
+        return self._quality(at(fit.octave), levels)
 
     def save(self, target: Path, quality: Quality | None) -> None:
         profile = self.profile
@@ -147,7 +153,7 @@ class _Body:
         self.write(encode)
         return 8 * (self._profile_bytes + self.path.stat().st_size) / self.samples
 
-    def _quality(self, encode: Encoder) -> Quality:
+    def _quality(self, encode: Encoder, levels: Scanner) -> Quality:
         form, original = self.form._replace(references=False), self.source.recording
 
         def as_received(read: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
@@ -156,4 +162,4 @@ class _Body:
         received = copy(original)
         received.files = [replace(file, read=as_received(file.read)) for file in original.files]
         pairs = ((received[index], original[index]) for index in self._probed)
-        return measure_quality(pairs, original.scanner_with_levels())
+        return measure_quality(pairs, levels)

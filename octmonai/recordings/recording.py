@@ -147,7 +147,7 @@ class Recording(Scans):
         count, _, alines = self.image_shape
         step = 2 * max(_CHUNK_SAMPLES // (2 * alines * self.scanner.samples), 1)
         scanner = self.scanner_at(bits or None)
-        blank = np.broadcast_to(np.float32(scanner.reference or 0), (alines, scanner.samples))
+        blank = np.broadcast_to(np.array(scanner.reference or 0, "f4"), (alines, scanner.samples))
         for start in range(0, count, step):
             yield np.stack(
                 [

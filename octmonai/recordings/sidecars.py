@@ -1,14 +1,17 @@
 """The files that `unpack` writes beside the values, so that nothing known about them is lost."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from octmonai.errors import InputError, reading
 from octmonai.io.fringes import FringeFile
-from octmonai.io.octz import name_bscans
+from octmonai.io.octz import is_packed, name_bscans
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import HISTORY_KEYS
 
 
 def profile_beside(path: Path) -> Path:
@@ -39,6 +42,29 @@ def marked(file: FringeFile, profile: Scanner | None) -> FringeFile:
         raise InputError(f"{file.path} does not fit the lost_bscans of its profile. Correct them.")
     damage = f"{name_bscans(lost)} (counted from 0) did not arrive" if lost else ""
     return replace(file, packing_noise_db=profile.packing_noise_db, lost=lost, damage=damage)
+
+
+def check_one_profile(files: Sequence[FringeFile], chosen: Scanner | None) -> None:
+    """Packed and unpacked files have a profile each, and the first's is about to serve for all."""
+
+    def own_keys(file: FringeFile) -> dict[str, Any]:
+        own = file.profile or (None if chosen else own_profile(file.path))
+        settled = {*HISTORY_KEYS, *(chosen.given() if chosen else ())}
+        settled |= {"reference"} if file.reference else set()
+        return {key: v for key, v in (own.given() if own else {}).items() if key not in settled}
+
+    first, keys = files[0], own_keys(files[0]) if len(files) > 1 else {}
+    for file in files[1:]:
+        if is_packed(file.path) != is_packed(first.path):
+            raise InputError(
+                f"only one of {first.path} and {file.path} is packed, so they may be the same "
+                "recording twice. Name the files that you mean."
+            )
+        if own_keys(file) != keys:
+            raise InputError(
+                f"{file.path} has another scanner profile than {first.path}. Give it apart, or "
+                "give --out a folder."
+            )
 
 
 def _with_references(file: FringeFile, path: Path) -> FringeFile:

@@ -45,6 +45,10 @@ HARMLESS_DB = 9  # quantisation noise this far below the floor leaves nothing to
 NEPERS_PER_DB = math.log(10) / 10
 _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
 _TYPICAL_FRINGE = 150  # times the noise, in power
+# The restorer learnt from converters, which only add noise; packing also zeroes some. It then errs
+# about as much as the plain image but in other places, so their mean is better than either.
+_PACKED_TRUST = 0.5
+_CONVERTER_WEIGHT = 4  # packing noise has to be this much above a coarse converter's to count half
 
 # A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
 # thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`.
@@ -89,6 +93,14 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
         floor = max(_emptiest_power(codes, offset, plan) - 1.1 * coarse, typical)
     else:
         floor = 10 ** (scanner.noise_db / 10) / to_dbfs
+    worth = _worth(floor, uniform) * (scanner.bits < FULL_BITS)
+    if scanner.packing_noise_db is not None:
+        # Lossy packing counts as one more quantiser, whose noise was measured.
+        packed = 10 ** (scanner.packing_noise_db / 10) / to_dbfs
+        # Of a coarse converter's codes it mostly takes noise away, so then it hardly counts.
+        share = packed / (packed + _CONVERTER_WEIGHT * uniform * worth)
+        worth += share * (_PACKED_TRUST * _worth(floor, packed + uniform) - worth)
+        coarse, uniform = coarse + share * packed, uniform + share * packed
     noise = floor + coarse
 
     looks = np.empty((2, scanner.depths, len(codes)), np.float32)
@@ -107,9 +119,13 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     )
     features = np.empty(((scanner.depths + 1) // 2, (alines + 1) // 2, len(CHANNELS)), np.float32)
     _pack(looks, np.log1p(line_power / noise) / 2, np.array(overall, np.float32), features)
-    worth = np.interp(10 * math.log10(floor / uniform), (HARMLESS_DB / 2, HARMLESS_DB), (1, 0))
-    trust = np.float32(worth if scanner.bits < FULL_BITS else 0) * ~junk
+    trust = np.float32(worth) * ~junk
     return Evidence(features.transpose(2, 0, 1), 10 * math.log10(floor * to_dbfs), trust)
+
+
+def _worth(floor: float, added: float) -> float:
+    """How far the restorer is worth following, from 1 to 0 as the added noise becomes harmless."""
+    return float(np.interp(10 * math.log10(floor / added), (HARMLESS_DB / 2, HARMLESS_DB), (1, 0)))
 
 
 def _detection_weights(mean: np.ndarray, variance: np.ndarray, fringe: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """From the restorer's output to a dBFS image and its expected error."""
 
+import math
+
 import numpy as np
 
 from octmonai.scanner import Scanner
@@ -21,6 +23,8 @@ def finish(
     else those of the `plain` image. `output` may be None where there is no trust at all."""
     if output is None or not trust.any():
         return plain, _plain_deviation(plain, noise_db, scanner)
+    if scanner.packing_noise_db is not None:
+        plain = _refilled(plain, noise_db, scanner.packing_noise_db)
     level, deviation = output[:, : len(plain), : plain.shape[1]][
         :, :: -1 if scanner.flip_depth else 1
     ]
@@ -32,8 +36,21 @@ def finish(
     return image, deviation
 
 
+def _refilled(plain: np.ndarray, noise_db: float, packing_db: float) -> np.ndarray:
+    """Steps coarser than the noise round it to zero. Give empty space back the power it lost."""
+    # In units of the floor's mean power, which lies a factor of 1 / ln 2 above its median.
+    power = np.exp(NEPERS_PER_DB * (plain - np.float32(noise_db))) * np.float32(math.log(2))
+    most = max(10 ** ((packing_db - noise_db) / 10) - 1, 0)
+    power += np.clip(1 - np.percentile(power.mean(axis=1), 25), 0, most)
+    level = np.log(power / np.float32(math.log(2)) + 1e-20) / np.float32(NEPERS_PER_DB)
+    return np.maximum(level, -BLACK_BELOW_NOISE_DB) + np.float32(noise_db)
+
+
 def _plain_deviation(plain: np.ndarray, noise_db: float, scanner: Scanner) -> np.ndarray:
     """What a little uniform noise does to each pixel, beyond a full-depth converter's own."""
     beyond = max(1 - 4.0 ** (scanner.bits - FULL_BITS), 0)
-    ratio = np.exp(NEPERS_PER_DB * (quantisation_db(scanner) - np.maximum(plain, noise_db + 3)))
-    return np.sqrt(np.float32(2 * beyond) * ratio) / np.float32(NEPERS_PER_DB)
+    level = np.maximum(plain, noise_db + 3)
+    variance = np.float32(2 * beyond) * np.exp(NEPERS_PER_DB * (quantisation_db(scanner) - level))
+    if scanner.packing_noise_db is not None:  # levels off at about that of new speckle
+        variance += 1 / (0.4 + 0.3 * np.exp(NEPERS_PER_DB * (level - scanner.packing_noise_db)))
+    return np.sqrt(variance) / np.float32(NEPERS_PER_DB)
