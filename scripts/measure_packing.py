@@ -126,7 +126,7 @@ def speed(path: Path, folder: Path) -> None:
     each = recording.files[0].read(0).size
     start = stored(recording, -(-XZ_SAMPLES // each))
     xz = timed(partial(xz_rate, start), 1) / start.size
-    print(f"  xz -6: {1e-6 / xz[0]:.2f} M samples/s")
+    print(f"  xz -6: {1e-6 / xz[0]:.2f} M samples/s; by processor time {1e-6 / xz[1]:.2f} M")
     jobs: dict[str, Callable[[], object]] = {}
     for name, rate in (("lossless", None), ("--rate 2", 2)):
         packed = folder / f"{rate}.octz"
@@ -137,8 +137,8 @@ def speed(path: Path, folder: Path) -> None:
         clock, processor = timed(job, 3) / (each * len(recording))
         print(
             f"  {name}: {1e-6 / clock:.0f} M samples/s, {xz[0] / clock:.0f} times xz "
-            f"({xz[1] / processor:.0f} by processor time), "
-            f"{1 / clock / SCANNER_SAMPLES_PER_S:.2f} times a 70 kHz scanner"
+            f"and {1 / clock / SCANNER_SAMPLES_PER_S:.2f} times a 70 kHz scanner; "
+            f"by processor time {1e-6 / processor:.0f} M, {xz[1] / processor:.0f} times xz"
         )
 
 

@@ -1,4 +1,4 @@
-"""One channel of a B-scan to a chosen step, with its error spread evenly over all depths."""
+"""One channel of a B-scan to a chosen step, with its error spread almost evenly over all depths."""
 
 from collections.abc import Callable
 from functools import partial
@@ -61,7 +61,7 @@ def encode_lossy(values: np.ndarray, steps: np.ndarray, exact: np.ndarray) -> li
     if exact.any():
         parts += encode_lossless(values[exact].astype(_FLOAT))
         values = values[~exact]
-    samples, sizes = values.shape[1], np.repeat(steps.astype(_FLOAT), BLOCK)
+    samples, sizes = values.shape[1], _sizes(steps)
     lines = np.empty((len(values), len(sizes)), _FLOAT)
     lines[:, :samples] = values
     lines[:, samples:] = lines[:, samples - 1 : samples]
@@ -77,7 +77,7 @@ def decode_lossy(stream: Stream, alines: int, samples: int) -> np.ndarray:
     if not (np.isfinite(ends).all() and (np.abs(steps) < 1e25).all()):
         raise ValueError("a B-scan's steps are no numbers")
     exact = np.unpackbits(stream.take(np.uint8, -(-alines // 8)))[:alines].astype(bool)
-    count, sizes = int(exact.sum()), np.repeat(steps, BLOCK)
+    count, sizes = int(exact.sum()), _sizes(steps)
     kept = decode_lossless(stream, count, samples, _FLOAT) if count else None
     mean = _mean_of(decode_table(stream, 1, len(sizes)), sizes)
     lines = decode_table(stream, alines - count, len(sizes)).astype(_FLOAT)
@@ -90,6 +90,12 @@ def decode_lossy(stream: Stream, alines: int, samples: int) -> np.ndarray:
     values = np.empty((alines, samples), _FLOAT)
     values[exact], values[~exact] = kept, lines
     return values
+
+
+def _sizes(steps: np.ndarray) -> np.ndarray:
+    """Each coefficient's step. The deepest is 1.6 dB finer, as errors show more in faint signal."""
+    tilt = (384 - np.arange(BLOCK, dtype=_FLOAT)) / np.float32(384)
+    return np.outer(steps.astype(_FLOAT), tilt).ravel()
 
 
 def _mean_of(numbers: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -124,7 +124,13 @@ class _Body:
                 f"{self.source.recording} is too small for {rate:g} bits per sample: its profile "
                 f"and tables alone take about {fit.rate:.2f}. Give a higher --rate."
             )
-        return self._quality(at(fit.octave), levels)
+        quality = self._quality(at(fit.octave), levels)
+        if levels.noise_db is not None and quality.noise_db > levels.noise_db:
+            note(
+                f"At {rate:g} bits per sample the error is above the scanner's own noise, so faint "
+                "signal is erased or streaked. Give a higher --rate if that matters."
+            )
+        return quality
 
     def save(self, target: Path, quality: Quality | None) -> None:
         profile = self.profile

@@ -46,7 +46,7 @@ def test_phase_survives_at_every_depth_and_with_later_dispersion(codes, scanner,
     after = reconstruct_complex(np.array(list(later)), later.scanner)
     before = reconstruct_complex(codes, scanner)
     error = 10 * np.log10((np.abs(after - before) ** 2).reshape(10, 8, -1).mean(axis=(0, 2)))
-    assert np.ptp(error) < 1.5 and error.max() < scanner.noise_db - 5
+    assert np.ptp(error) < 2.5 and error.max() < scanner.noise_db - 5
     assert np.median(error) - 1.6 == pytest.approx(later.scanner.packing_noise_db, abs=0.5)
     bright = np.abs(before) > 10 ** ((scanner.noise_db + 15) / 20)
     assert np.angle(after * before.conj())[bright].std() < 0.05

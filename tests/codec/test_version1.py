@@ -27,7 +27,7 @@ def test_the_lossless_sample_gives_the_codes_that_were_packed():
 
 def test_the_lossy_sample_gives_the_same_bits_on_every_machine():
     values, scanner = octmonai.unpack(LOSSY)
-    assert digest(values) == "e3521a3d63a06683196c94d4a2c8ea7a995b40fc1dffb6f359917ba1c77d5943"
+    assert digest(values) == "fd0d42f385cbfb2effcff2f1d92ea80e45e849a84699135b1884058394861401"
     assert scanner.packing_noise_db == -70.9
 
 
@@ -93,7 +93,8 @@ def test_the_specification_is_enough_to_read_a_lossless_file():
 
 def test_the_specification_is_enough_to_read_a_lossy_file():
     _, stream, *_ = payloads(LOSSY)
-    ends, steps = take(stream, "<f4", 2), np.repeat(take(stream, "<f4", 12), 64)
+    ends, steps = take(stream, "<f4", 2), take(stream, "<f4", 12)
+    steps = np.outer(steps, 1 - np.arange(64) / 384).ravel()
     assert not take(stream, "u1", 3).any()
     mean = table(stream, 1, 768) * steps / 2
     centres = np.arange(64) + 0.5
