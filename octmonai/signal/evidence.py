@@ -46,8 +46,8 @@ NEPERS_PER_DB = math.log(10) / 10
 _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
 _TYPICAL_FRINGE = 150  # times the noise, in power
 # The restorer learnt from converters, which only add noise; packing also zeroes some. It then errs
-# about as much as the plain image but in other places, so their mean is better than either.
-_PACKED_TRUST = 0.5
+# about as much as the plain image but in other places, so a blend is better than either.
+_PACKED_TRUST = 0.4
 _CONVERTER_WEIGHT = 4  # packing noise has to be this much above a coarse converter's to count half
 
 # A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
@@ -94,12 +94,14 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     else:
         floor = 10 ** (scanner.noise_db / 10) / to_dbfs
     worth = _worth(floor, uniform) * (scanner.bits < FULL_BITS)
+    span = float(mean.std())
     if scanner.packing_noise_db is not None:
         # Lossy packing counts as one more quantiser, whose noise was measured.
         packed = 10 ** (scanner.packing_noise_db / 10) / to_dbfs
         # Of a coarse converter's codes it mostly takes noise away, so then it hardly counts.
         share = packed / (packed + _CONVERTER_WEIGHT * uniform * worth)
         worth += share * (_PACKED_TRUST * _worth(floor, packed + uniform) - worth)
+        span /= math.sqrt(1 + share * packed / uniform)
         coarse, uniform = coarse + share * packed, uniform + share * packed
     noise = floor + coarse
 
@@ -113,7 +115,7 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
         math.log(noise / floor) / 4,
         math.log(uniform / noise) / 4,
         math.log1p(max(total - coarse, 0) / noise) / 2,
-        math.log(float(mean.std()) + 0.02) / 2,
+        math.log(span + 0.02) / 2,
         math.log1p(float(np.sqrt(weights @ variance**2 * weights.sum())) / total) - 1,
         -1 if scanner.reference or scanner.background != "mean" else min(math.sqrt(64 / alines), 1),
     )

@@ -62,6 +62,13 @@ def test_a_saturated_aline_stays_out_of_the_background(volts, codes, scanner, tm
     assert score(reconstruct(*unpack(tmp_path / "a.octz")), spoilt, scanner) > 35
 
 
+def test_a_rate_that_erases_faint_signal_says_so(codes, scanner, tmp_path, caplog):
+    pack(codes[:4], scanner, tmp_path / "a.octz", rate=3)
+    assert "faint" not in caplog.text
+    pack(codes[:4], scanner, tmp_path / "a.octz", rate=1)
+    assert "faint signal is erased" in caplog.text
+
+
 def test_nothing_is_lost_if_the_rate_allows(codes, scanner, tmp_path):
     report = pack(codes >> 9, scanner.at_bits(3), tmp_path / "a.octz", rate=2)
     assert report.quality is None and report.rate < 2
