@@ -53,6 +53,11 @@ def open_recording(
     blanks = find_files(background, FRINGE_SUFFIXES)
     others = {path.resolve() for path in (*profile_files, *blanks)}  # which a folder may hold too
     found = [path for path in found if path.resolve() not in others] or found
+    if len(kinds := {is_packed(path): path for path in found}) > 1:
+        raise InputError(
+            f"{kinds[True]} is packed and {kinds[False]} is not, so they may be one recording "
+            "twice. Name the files that you mean."
+        )
     files = [open_file(path, given) for path in found]
     check_one_profile(files, None if scanner is None else given)
     for file in files:

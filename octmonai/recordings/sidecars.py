@@ -9,7 +9,7 @@ import numpy as np
 
 from octmonai.errors import InputError, reading
 from octmonai.io.fringes import FringeFile
-from octmonai.io.octz import is_packed, name_bscans
+from octmonai.io.octz import name_bscans
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import HISTORY_KEYS
 
@@ -55,11 +55,6 @@ def check_one_profile(files: Sequence[FringeFile], chosen: Scanner | None) -> No
 
     first, keys = files[0], own_keys(files[0]) if len(files) > 1 else {}
     for file in files[1:]:
-        if is_packed(file.path) != is_packed(first.path):
-            raise InputError(
-                f"only one of {first.path} and {file.path} is packed, so they may be the same "
-                "recording twice. Name the files that you mean."
-            )
         if own_keys(file) != keys:
             raise InputError(
                 f"{file.path} has another scanner profile than {first.path}. Give it apart, or "
