@@ -1,4 +1,4 @@
-"""More from cheap OCT hardware: reconstruction and low-bit restoration."""
+"""More from cheap OCT hardware: reconstruction, low-bit restoration and polarization contrast."""
 
 from importlib import import_module
 from importlib.util import find_spec
@@ -6,14 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from octmonai.errors import InputError
+    from octmonai.export.folders import export_model
+    from octmonai.inference.classification import classify
     from octmonai.inference.images import restore_images
     from octmonai.inference.model import load_model
     from octmonai.inference.restoration import restore, restore_with_uncertainty
     from octmonai.inference.segmentation import find_boundaries
+    from octmonai.inference.synthesis import synthesize
     from octmonai.recordings import open_images, open_recording
     from octmonai.recordings.packing import pack
     from octmonai.recordings.unpacking import unpack, unpack_to
     from octmonai.scanner import Scanner
+    from octmonai.signal.polarimetry import polarimetry
     from octmonai.signal.quantisation import truncate
     from octmonai.signal.reconstruction import reconstruct, reconstruct_complex
 
@@ -21,16 +25,20 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "Scanner",
+    "classify",
+    "export_model",
     "find_boundaries",
     "load_model",
     "open_images",
     "open_recording",
     "pack",
+    "polarimetry",
     "reconstruct",
     "reconstruct_complex",
     "restore",
     "restore_images",
     "restore_with_uncertainty",
+    "synthesize",
     "truncate",
     "unpack",
     "unpack_to",
@@ -50,6 +58,10 @@ _HOMES = {
     "find_boundaries": "inference.segmentation",
     "load_model": "inference.model",
     "truncate": "signal.quantisation",
+    "polarimetry": "signal.polarimetry",
+    "synthesize": "inference.synthesis",
+    "classify": "inference.classification",
+    "export_model": "export.folders",
     "pack": "recordings.packing",
     "unpack": "recordings.unpacking",
     "unpack_to": "recordings.unpacking",

@@ -60,7 +60,8 @@ def test_two_workers_score_as_one_does_and_share_a_batch(
     }
     lines = [[*map(str, job), "--out", str(tmp_path / "two" / name)] for name, job in jobs.items()]
     text = f"assert not any(map(main, {lines}))\n"
-    text += f"assert main({['reconstruct', str(batch), '--format', 'npy', '--out', str(tmp_path / 'images')]}) == 1"
+    line = ["reconstruct", str(batch), "--format", "npy", "--out", str(tmp_path / "images")]
+    text += f"assert main({line}) == 1"
     done = subprocess.run(script(tmp_path, text), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
 

@@ -6,7 +6,8 @@ import sys
 from collections.abc import Sequence
 
 import octmonai
-from octmonai.cli import imaging, learning, packing, setup, tools
+from octmonai import workers
+from octmonai.cli import imaging, learning, packing, polarization, setup, studies, tools
 from octmonai.cli.options import Parser
 from octmonai.errors import explain
 
@@ -15,12 +16,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="octmonai", description=octmonai.__doc__)
     parser.add_argument("--version", action="version", version=octmonai.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for group in (setup, imaging, packing, learning, tools):
+    for group in (setup, imaging, packing, polarization, learning, studies, tools):
         group.register(commands)
     options = vars(parser.parse_args(arguments))
     if "command" not in options:
         parser.print_help()
         return 2
+    if not (options.pop("shared", False) or workers.leave_to_first()):
+        return 0
 
     notes, logger = logging.StreamHandler(), logging.getLogger("octmonai")
     notes.setFormatter(logging.Formatter("note: %(message)s"))

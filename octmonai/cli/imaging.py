@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from octmonai import workers
 from octmonai.cli.options import (
     Parser,
     add_command,
@@ -19,14 +20,14 @@ _FORMATS = ("npy", "nii", "nii.gz", "tif", "png", "dcm")
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "reconstruct", reconstruct)
+    parser = add_command(commands, "reconstruct", reconstruct, shared=True)
     _add_fringes(parser)
     parser.add_argument(
         "--complex", dest="as_complex", action="store_true", help="write the complex signal"
     )
     _add_output(parser)
 
-    parser = add_command(commands, "restore", restore)
+    parser = add_command(commands, "restore", restore, shared=True)
     _add_fringes(parser)
     parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")
     parser.add_argument(
@@ -37,12 +38,12 @@ def register(commands: Any) -> None:
     add_series(parser)
     _add_output(parser)
 
-    parser = add_command(commands, "convert", convert)
+    parser = add_command(commands, "convert", convert, shared=True)
     add_inputs(parser)
     add_series(parser)
     _add_output(parser)
 
-    parser = add_command(commands, "segment", segment)
+    parser = add_command(commands, "segment", segment, shared=True)
     add_inputs(parser)
     add_series(parser)
     parser.add_argument(
@@ -186,7 +187,8 @@ def _run(
     ):
         if image_format(out) != f".{kind or image_format(out)[1:]}":
             raise InputError(f"{out} names another format than --format {kind}. Drop one of them.")
-        job(inputs, out)
+        if workers.is_first():
+            job(inputs, out)
         return
 
     def sources(path: Path) -> list[Path]:

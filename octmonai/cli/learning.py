@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli import polarization, studies
+from octmonai.cli import polarization
 from octmonai.cli.options import (
     Parser,
     add_command,
@@ -20,8 +20,6 @@ from octmonai.locations import RESTORATION, SEGMENTATION, overlays
 
 
 def register(commands: Any) -> None:
-    polarization.register(commands)
-    studies.register(commands)
     group = add_group(commands, "train", "Train a model.")
     parser = add_command(group, "restoration", train, shared=True)
     _add_shared(parser, "default: every depth that has something to gain")

@@ -3,19 +3,20 @@
 from pathlib import Path
 from typing import Any
 
+from octmonai import workers
 from octmonai.cli.options import add_command, add_inputs, add_out, add_recording, whole_number
 from octmonai.errors import InputError
 
 
 def register(commands: Any) -> None:
-    parser = add_command(commands, "pack", pack)
+    parser = add_command(commands, "pack", pack, shared=True)
     add_recording(parser)
     parser.add_argument(
         "--rate", type=float, metavar="BITS", help="be lossy, at this many bits per sample"
     )
     add_out(parser, "PATH", "an .octz file; or a folder, for one per input")
 
-    parser = add_command(commands, "unpack", unpack)
+    parser = add_command(commands, "unpack", unpack, shared=True)
     add_inputs(parser)
     parser.add_argument(
         "--bscans",
@@ -45,7 +46,7 @@ def pack(
 
     if _is_folder(out):
         run_batch(inputs, FRINGE_SUFFIXES, out, ".octz", job, ("pack", rate), sources)
-    else:
+    elif workers.is_first():
         job(inputs, out)
 
 
@@ -64,7 +65,7 @@ def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> Non
         run_batch(inputs, (".octz",), out, ".npy", job, ("unpack", bscans), lambda _: [])
     elif len(paths := find_files(inputs, (".octz",))) > 1:
         raise InputError(f"{paths[1]} has a profile of its own. Give --out a folder.")
-    else:
+    elif workers.is_first():
         job(paths[0], out)
 
 

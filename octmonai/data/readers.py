@@ -13,6 +13,7 @@ from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
 from octmonai.errors import InputError
 from octmonai.io.fringes import describes_itself
 from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.io.octz import is_packed
 from octmonai.recordings import Images, Recording, open_images, open_recording
 from octmonai.recordings.opening import Profile
 
@@ -57,7 +58,7 @@ class OCTImageReader(ImageReader):
 class FringeReader(ImageReader):
     """Raw fringes as codes, with axes (bscan, aline, sample), for `scanner.decoded()`.
 
-    By itself it takes vendors' files. For the rest, give `LoadImage(FringeReader(scanner))`.
+    By itself it takes packed and vendors' files. Else give `LoadImage(FringeReader(scanner))`.
     """
 
     def __init__(self, scanner: Profile = None) -> None:
@@ -65,7 +66,8 @@ class FringeReader(ImageReader):
 
     def verify_suffix(self, filename: Sequence[PathLike] | PathLike) -> bool:
         path = Path(ensure_tuple(filename)[0])
-        return self.scanner is not None or (path.is_file() and describes_itself(path) is not None)
+        known = path.is_file() and (is_packed(path) or describes_itself(path) is not None)
+        return self.scanner is not None or known
 
     def read(self, data: Sequence[PathLike] | PathLike, **kwargs: Any) -> Recording:
         return open_recording(data, self.scanner)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from octmonai import workers
 from octmonai.errors import InputError, explain
 from octmonai.io.atomic import atomic
 from octmonai.recordings.finding import bare_name, find_files
@@ -40,15 +41,19 @@ def run_batch(
         raise InputError(
             f"{shared.pop()} holds inputs, so results cannot go there. Choose another folder."
         )
-    counts: Counter[str] = Counter()
-    for source, out in outputs.items():
+
+    def attempt(source: Path) -> str:
         try:
             asked = _digest(settings, *map(_stamp, [source, *depends_on(source)]))
-            counts[_run_one(job, source, out, asked)] += 1
+            return _run_one(job, source, outputs[source], asked)
         except Exception as error:
             report_failure(source, error)
-            counts["failed"] += 1
-    print(*(f"{counts[state]} {state}" for state in ("done", "already done", "failed")), sep=", ")
+            return "failed"
+
+    counts = Counter(workers.shared_out(attempt, list(outputs)))
+    workers.say(
+        ", ".join(f"{counts[state]} {state}" for state in ("done", "already done", "failed"))
+    )
     raise_if_failed(counts["failed"], len(outputs))
 
 

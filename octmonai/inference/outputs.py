@@ -102,7 +102,8 @@ def uncertainty_output(
 def _facts(
     recording: Recording, description: str, levels: Levels | None, laterality: str | None
 ) -> Facts:
-    return Facts.of_scanner(recording.scanner, description, levels).changed(laterality=laterality)
+    facts = Facts.of_scanner(recording.scanner, description, levels)
+    return facts.changed(description=facts.description + recording.caveats, laterality=laterality)
 
 
 @contextmanager

@@ -36,6 +36,7 @@ def save_polarimetry(
     facts = Facts.of_scanner(
         scanners[0], "measured", Levels(scale="dbfs", range=scanners[0].display_db)
     )
+    facts = facts.changed(description=facts.description + first.caveats)
     step, size = max(_CHUNK_PIXELS // (depths * alines * repeats), 2), (count, depths, alines)
     with (
         staging(out) as stage,

@@ -92,7 +92,6 @@ class Restoration:
     def _open(self, files: ExitStack) -> tuple[Write, Write]:
         recording, how = self.recording, f"restored from {self.scanner.bits} bits"
         how += ", SYNTHETIC texture" * (self.texture_seed is not None)
-        how += recording.caveats
         levels = None
         if holds_pictures(self.out) and not recording.scanner.display_db:
             # The plain image's floor is the quantiser's, which would hide what was restored.

@@ -42,6 +42,7 @@ class Scanner(BaseModel):
     version: Literal[1] = 1
     samples: int = Field(ge=16, le=MAX_SAMPLES)
     bit_depth: int | None = Field(None, ge=1, le=16)
+    dithered: bool = False
 
     resample: Table | None = Field(None, repr=False)
     wavelengths: Table | None = Field(None, repr=False)

@@ -85,6 +85,8 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     # Powers from here on are per pixel of the image, with amplitudes in steps.
     local = uniform_filter1d(variance, scanner.samples // 8)
     distortion = np.minimum(np.interp(local, _SIGMA**2 + _DISTORTION, _DISTORTION), local)
+    if scanner.dithered:  # then the noise is that of a uniform quantiser, however faint the fringe
+        distortion = np.minimum(local, 1 / 12)
     coarse, uniform = float(weights @ distortion), float(weights.sum()) / 12
     total = float(weights @ variance) + 1e-12
     to_dbfs = math.log(2) * 4.0**-scanner.bits

@@ -3,11 +3,13 @@
 import nibabel
 import numpy as np
 import pytest
+from monai.transforms import LoadImage
 
 import octmonai
 from octmonai import InputError, open_recording, pack, reconstruct, reconstruct_complex, unpack
 from octmonai.bundle import run_bundle
 from octmonai.codec import lapped
+from octmonai.data import FringeReader
 from octmonai.locations import bundle_path
 from octmonai.metrics import psnr
 from octmonai.signal.display import resize, to_picture
@@ -77,8 +79,9 @@ def test_nothing_is_lost_if_the_rate_allows(codes, scanner, tmp_path):
 
 def test_whatever_comes_of_a_lossy_file_says_so(packed, eye, cli, refused, tmp_path):
     assert "LOSSY" in str(packed) and "LOSSY" in cli("info", packed.path).out
-    cli("restore", packed.path, "--out", tmp_path / "a.nii")
-    assert b"LOSSY" in nibabel.load(tmp_path / "a.nii").header["descrip"].item()
+    for command in (["restore"], ["reconstruct"], ["reconstruct", "--complex"]):
+        cli(*command, packed.path, "--out", tmp_path / "a.nii")
+        assert nibabel.load(tmp_path / "a.nii").header["descrip"].item().count(b"LOSSY") == 1
     cli("unpack", packed.path, "--out", tmp_path / "a.npy")
     assert open_recording(tmp_path / "a.npy", eye / "scanner.yaml").scanner.lossy
     assert "lossy already" in refused("pack", packed.path, "--out", tmp_path / "b.octz")
@@ -110,6 +113,11 @@ def test_restoring_helps_or_leaves_alone(rate, gain, codes, scanner, tmp_path):
     black = scanner.noise_db - 3
     error = np.maximum(image, black) - np.maximum(reconstruct(codes, scanner), black)
     assert 0.8 < np.mean(np.abs(error) <= 1.645 * deviation) < 0.96
+
+
+def test_monai_loads_it_unaided(packed):
+    assert FringeReader().verify_suffix(packed.path)
+    assert np.array_equal(LoadImage()(packed.path), unpack(packed.path).values)
 
 
 def test_the_bundle_restores_it_as_python_does(packed, tmp_path):
