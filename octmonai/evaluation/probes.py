@@ -15,16 +15,17 @@ from octmonai.signal.reconstruction import reconstruct_bscan
 Imager = Callable[[np.ndarray], np.ndarray]  # from full-depth codes to an image in their dBFS
 WIDTH, FEWEST_ALINES = 3, 24
 _PITCH, _SHADOW_PITCH = 8, 24  # A-lines
-_LADDER_DB = np.arange(-9, 55, 3)  # above the noise floor
-_AMPLITUDES = np.r_[10 ** (_LADDER_DB / 20), np.zeros(10)]  # the last are the empty places
-_REFLECTORS, _FALSE_ALARMS = 24 * len(_AMPLITUDES), 0.05
+_RUNG_DB = 5
+_LADDER_DB = np.arange(-15, 60, _RUNG_DB)  # above the noise floor
+_PLACES = 40  # at least, for each level
 
 
 class _Trial(NamedTuple):
+    """One B-scan twice, with reflectors of one level at every other place and then at the rest."""
+
     codes: np.ndarray
-    rows: np.ndarray  # of each reflector
-    columns: np.ndarray  # (reflector, A-line)
-    rungs: np.ndarray
+    rows: np.ndarray  # of each place
+    columns: np.ndarray  # (place, A-line)
 
 
 class Probes:
@@ -34,31 +35,22 @@ class Probes:
         assert scanner.noise_db is not None
         self.bscans, self.scanner, self.floor = bscans, scanner, scanner.noise_db
         self.images = [reconstruct_bscan(codes, scanner) for codes in bscans]
-        rng, self.trials, placed = np.random.default_rng(seed), list[_Trial](), 0
-        while placed < _REFLECTORS:
-            self.trials.append(self._with_reflectors(len(self.trials) % len(bscans), placed, rng))
-            placed += len(self.trials[-1].rows)
+        rng, count = np.random.default_rng(seed), -(-_PLACES * _PITCH // len(bscans[0]))
+        self.rungs = [
+            [self._with_reflectors(rng.integers(len(bscans)), level, rng) for _ in range(count)]
+            for level in _LADDER_DB
+        ]
         self.shadowed = [self._with_shadows(codes) for codes in bscans]
 
     def measure(self, imager: Imager) -> tuple[float, float]:
-        """The level in dBFS at which half of the reflectors stand out from 95% of the empty
-        places, and how many decibels darker the shadows are in bright tissue."""
+        """The level in dBFS at which a reflector outshines an empty place three times in four, and
+        how many decibels darker the shadows are in bright tissue."""
         black = self.floor - BLACK_BELOW_NOISE_DB
-        plain = [np.maximum(imager(codes), black) for codes in self.bscans]
-        found = np.concatenate(
-            [
-                np.maximum(imager(t.codes)[t.rows[:, None], t.columns], black).mean(axis=1)
-                for t in self.trials
-            ]
-        )
-        rungs = np.concatenate([trial.rungs for trial in self.trials])
-        # The empty places lie among the reflectors, which may sway a restorer for all alike.
-        seen = found > np.quantile(found[rungs >= len(_LADDER_DB)], 1 - _FALSE_ALARMS)
-        hits = (np.bincount(rungs, seen) / np.bincount(rungs))[: len(_LADDER_DB)]
-        shares = (hits - _FALSE_ALARMS) / (1 - _FALSE_ALARMS)
+        shares = [self._seen(imager, trials, black) for trials in self.rungs]
         # Spearman and Kärber's estimate of where a rising curve passes a half.
-        threshold = self.floor + _LADDER_DB[-1] + 3 * (0.5 - shares.sum())
+        threshold = self.floor + _LADDER_DB[-1] + _RUNG_DB * (0.5 - sum(shares))
 
+        plain = [np.maximum(imager(codes), black) for codes in self.bscans]
         darkening = []
         for before, (codes, columns), full in zip(plain, self.shadowed, self.images, strict=True):
             level = uniform_filter(full, 5)[self.scanner.shown][:, columns]
@@ -66,7 +58,19 @@ class Probes:
             darkening.append(change[level >= min(self.floor + 10, np.quantile(level, 0.99))])
         return float(threshold), float(np.concatenate(darkening).mean())
 
-    def _with_reflectors(self, bscan: int, placed: int, rng: np.random.Generator) -> _Trial:
+    @staticmethod
+    def _seen(imager: Imager, trials: list[_Trial], black: float) -> float:
+        """From 0, if reflectors look like empty places, to 1. Both lie among other reflectors,
+        which may sway a restorer."""
+        present, absent = [], []
+        for codes, rows, columns in trials:
+            for side in (0, 1):
+                found = np.maximum(imager(codes[side])[rows[:, None], columns], black).mean(axis=1)
+                present.append(found[side::2])
+                absent.append(found[1 - side :: 2])
+        return float(np.sign(np.concatenate(present)[:, None] - np.concatenate(absent)).mean())
+
+    def _with_reflectors(self, bscan: int, level_db: float, rng: np.random.Generator) -> _Trial:
         codes, scanner = self.bscans[bscan], self.scanner
         columns = np.arange(rng.integers(_PITCH), len(codes) - WIDTH, _PITCH)[:, None] + range(
             WIDTH
@@ -74,7 +78,6 @@ class Probes:
         shown = np.arange(scanner.depths)[scanner.shown]
         levels = uniform_filter1d(self.images[bscan][shown].mean(axis=1), 9)
         rows = rng.choice(shown[levels <= np.quantile(levels, 0.2)], len(columns))
-        rungs = rng.permutation((placed + np.arange(len(columns))) % len(_AMPLITUDES))
 
         # A real reflector's fringe has the envelope of the sample's.
         envelope = np.sqrt(uniform_filter1d(codes.var(axis=0), scanner.samples // 16).clip(1e-9))
@@ -84,9 +87,10 @@ class Probes:
             scanner
         )
         waves = np.cos(phase[:, None] + rng.uniform(0, 2 * np.pi, (*columns.shape, 1))) * envelope
-        probed = codes.astype(np.float32)
-        probed[columns] += 10 ** (self.floor / 20) * _AMPLITUDES[rungs, None, None] * waves
-        return _Trial(probed.clip(0, 2**scanner.bits - 1), rows, columns, rungs)
+        probed = np.array([codes, codes], np.float32)
+        for side in (0, 1):
+            probed[side, columns[side::2]] += 10 ** ((self.floor + level_db) / 20) * waves[side::2]
+        return _Trial(probed.clip(0, 2**scanner.bits - 1), rows, columns)
 
     def _with_shadows(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         starts = np.arange(_SHADOW_PITCH // 2, len(codes) - WIDTH, _SHADOW_PITCH)

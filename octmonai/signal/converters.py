@@ -94,14 +94,13 @@ class Converter:
     def _digitised(self, signal: np.ndarray, seed: int) -> np.ndarray:
         """What the converter's codes stand for, in the signal's own units."""
         half, noise = 2 ** (self.bits - 1), np.float32(0)
+        knee = max(half / 2, 4)  # in steps: where a shaped gain starts to ease
         if self.design.dither:
             noise = np.random.default_rng(seed).random(signal.shape, np.float32) - np.float32(0.5)  # type: ignore[assignment]
         if self.design.shaping:
-            signal = half / 2 * np.arcsinh(signal / (half / 2 * self.envelope))
+            signal = knee * np.arcsinh(signal / (knee * self.envelope))
         found = np.floor(signal + noise).clip(-half, half - 1) + 0.5 - noise
-        return (
-            half / 2 * self.envelope * np.sinh(found / (half / 2)) if self.design.shaping else found
-        )
+        return knee * self.envelope * np.sinh(found / knee) if self.design.shaping else found
 
 
 def fit_converter(
@@ -120,10 +119,12 @@ def fit_converter(
     converter = Converter(scanner, bits, design, centre=2 ** (scanner.bits - 1) - 0.5)
     if not design.gain:
         return converter
-    spectra = [background(codes, scanner) for codes in examples]
-    fringes = np.concatenate([c - s for c, s in zip(examples, spectra, strict=True)])
-    spread, span = fringes.std(axis=1, keepdims=True) + 1e-3, float(np.ptp(spectra))
-    converter = replace(converter, centre=float(np.min(spectra)) + span / 2)
+    if not design.subtraction:  # the background must stay in range, so there is little to choose
+        low, high = np.percentile(examples, [0.2, 99.8])
+        gain = 2**scanner.bits / max(high - low, 1)
+        return replace(converter, centre=float(low + high) / 2, gain=float(gain))
+    fringes = np.concatenate([codes - background(codes, scanner) for codes in examples])
+    spread = fringes.std(axis=1, keepdims=True) + 1e-3
     if design.shaping:
         power = uniform_filter1d(
             np.mean((fringes / spread) ** 2, axis=0), scanner.samples // 32 + 1
@@ -142,9 +143,8 @@ def fit_converter(
             np.log(np.mean((a - b) ** 2) + 1e-9) for a, b in zip(pictures, truths, strict=True)
         )
 
-    # At most, the background or a usual fringe fills the range.
-    filled = max(2 * float(np.median(spread)), 0 if design.subtraction else span)
-    most = min(scanner.bits - np.log2(filled), -((scanner.noise_db or -80) + 12) / 6.02)
+    # At most, a usual fringe or the noise fills the range.
+    most = min(scanner.bits - np.log2(2 * np.median(spread)), -((scanner.noise_db or -80) + 12) / 6)
     found = minimize_scalar(
         error, bounds=(most - 4.5, most), method="bounded", options={"xatol": 0.15}
     )
