@@ -1,4 +1,4 @@
-"""`demo`, `simulate`, `ui` and `bundles`."""
+"""`demo`, `simulate`, `ui`, `bundles` and `export`."""
 
 from pathlib import Path
 from typing import Any
@@ -53,11 +53,24 @@ def register(commands: Any) -> None:
 
     parser = add_command(commands, "export", export)
     parser.add_argument(
-        "model", metavar="MODEL", help="a trained folder, lowbit_restoration or csi_segmentation"
+        "model",
+        nargs="+",
+        metavar="MODEL",
+        help="a trained folder, lowbit_restoration or csi_segmentation; for deploy, also models of "
+        "polarization together with a classifier",
     )
     kinds = ["onnx", "torchscript", "mlflow", "deploy"]
     parser.add_argument("--format", dest="kind", choices=kinds, required=True)
     add_out(parser, "PATH", "a file for onnx and torchscript, and else a new folder")
+    parser.add_argument(
+        "--scanner", type=Path, metavar="YAML", help="deploy: for fringes that bring no profile"
+    )
+    parser.add_argument(
+        "--classify",
+        metavar="IMAGE",
+        help="deploy: what the classifier was trained on, of dopu, retardation, dopu_overlay and "
+        "retardation_overlay",
+    )
 
 
 def demo(out: Path) -> None:

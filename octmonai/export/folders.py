@@ -1,35 +1,54 @@
 """Exporting a model by name, in any format."""
 
-import shutil
 from os import PathLike
 from pathlib import Path
 
 from octmonai.errors import InputError, suggestion
+from octmonai.export.deploy import copy_model, save_application
 from octmonai.export.graphs import SUFFIXES, save_graphs
 from octmonai.inference.model import Model, load_model
 from octmonai.inference.pyfunc import write_mlmodel
 from octmonai.io.atomic import check_empty, staging
 from octmonai.locations import RESTORATION, SEGMENTATION, bundle_path
+from octmonai.recordings.finding import Paths, as_paths
 
 FORMATS = (*SUFFIXES, "mlflow", "deploy")
 
 
-def export_model(model: str | PathLike[str], kind: str, out: str | PathLike[str]) -> list[Path]:
-    """`model` is a trained folder, or the name of a bundle that has shipped weights."""
+def export_model(
+    model: Paths,
+    kind: str,
+    out: str | PathLike[str],
+    scanner: str | PathLike[str] | None = None,
+    classify: str | None = None,
+) -> list[Path]:
+    """`model` is a trained folder, or the name of a bundle that has shipped weights.
+
+    Only `"deploy"` takes several models, a `scanner` profile for fringes that bring none, and the
+    synthetic image that a classifier is to `classify`.
+    """
     if kind not in FORMATS:
         raise InputError(f"there is no format called {kind!r}. {suggestion(kind, FORMATS)}")
-    shipped = str(model) in (RESTORATION, SEGMENTATION) and not Path(model).exists()
-    loaded = load_model(bundle_path(str(model)) if shipped else model, "cpu", quick=False)
+    names = as_paths(model)
+    if kind != "deploy" and (len(names) != 1 or scanner or classify):
+        raise InputError(f"{kind} takes one model, and neither --scanner nor --classify.")
+    models = [_load(name) for name in names]
     if kind in SUFFIXES:
-        return save_graphs(loaded, Path(out), kind)
-    save_mlflow(loaded, Path(out))
+        return save_graphs(models[0], Path(out), kind)
+    if kind == "deploy":
+        save_application(models, Path(out), scanner, classify)
+    else:
+        save_mlflow(models[0], Path(out))
     return [Path(out)]
 
 
 def save_mlflow(model: Model, folder: Path) -> None:
     check_empty(folder)
     with staging(folder) as stage:
-        (stage / "models").mkdir()
-        for file in model.files:
-            shutil.copyfile(file, stage / "models" / file.name)
+        copy_model(model.folder, stage)
         write_mlmodel(stage, model.card)
+
+
+def _load(name: Path) -> Model:
+    shipped = str(name) in (RESTORATION, SEGMENTATION) and not name.exists()
+    return load_model(bundle_path(str(name)) if shipped else name, "cpu", quick=False)

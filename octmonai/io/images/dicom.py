@@ -4,6 +4,8 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,23 +33,35 @@ def is_dicom(path: Path) -> bool:
 
 @contextmanager
 def discreetly() -> Iterator[None]:
-    """pydicom quotes any value that it dislikes, and that may be a patient's name."""
-    logger = logging.getLogger("pydicom")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    """The libraries quote any value that they dislike, and that may be a patient's name."""
+    levels = {logger: logger.level for logger in map(logging.getLogger, ("pydicom", "highdicom"))}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+def read_header(path: Path) -> Any:
+    import pydicom
+
+    with reading(path, DAMAGED, private=True), discreetly():
+        return pydicom.dcmread(path, stop_before_pixels=True)
+
+
+def is_tomography(header: Any) -> bool:
+    return header.get("SOPClassUID") == OPHTHALMIC_TOMOGRAPHY or header.get("Modality") == "OPT"
 
 
 def open_dicom(path: Path) -> list[ImageFile]:
     import pydicom.pixels
 
     with reading(path, DAMAGED, private=True), discreetly():
-        header = pydicom.dcmread(path, stop_before_pixels=True)
-        if header.get("SOPClassUID") != OPHTHALMIC_TOMOGRAPHY and header.get("Modality") != "OPT":
+        header = read_header(path)
+        if not is_tomography(header):
             raise InputError(f"{path} is DICOM, but no ophthalmic tomography. Give the OCT series.")
         shape = (int(header.get("NumberOfFrames") or 1), header.Rows, header.Columns)
         white = 2**header.BitsStored - 1
@@ -80,17 +94,37 @@ def open_dicom(path: Path) -> list[ImageFile]:
     return [ImageFile(path, "DICOM", shape, read, facts, identity, series)]
 
 
+def as_measured(file: ImageFile) -> ImageFile:
+    """If octmonai made this DICOM file from decibels or linear intensities, those again, as far
+    as they lay between black and white. Any other file is returned as it is."""
+    grey_levels = file.facts.levels
+    if file.format != "DICOM" or not grey_levels or grey_levels.scale != "display":
+        return file
+    with discreetly():
+        own = Facts.parse(read_header(file.path).get("ImageComments"))
+    if not (own and (levels := own.levels) and levels.range and levels.scale != "display"):
+        return file
+    return replace(
+        file,
+        read=lambda index: levels.from_picture(grey_levels.to_picture(file.read(index))),
+        facts=file.facts.changed(levels=levels),
+    )
+
+
 def _text(element: Any) -> str:
     return "\\".join(map(str, element.value)) if element.VM > 1 else str(element.value)
 
 
+def functional_group(header: Any, name: str, frame: int = 0) -> Any:
+    """A frame's own item, or else the one that all frames share, or else the header itself."""
+    frames = header.get("PerFrameFunctionalGroupsSequence") or []
+    owners = [*frames[frame : frame + 1], *(header.get("SharedFunctionalGroupsSequence") or [])]
+    return next((owner[name][0] for owner in owners if owner.get(name)), header)
+
+
 def _facts(header: Any) -> Facts:
     frames = header.get("PerFrameFunctionalGroupsSequence") or []
-    owners = [*frames[:1], *(header.get("SharedFunctionalGroupsSequence") or [])]
-
-    def group(name: str) -> Any:
-        return next((owner[name][0] for owner in owners if owner.get(name)), header)
-
+    group = partial(functional_group, header)
     measures, facts = (
         group("PixelMeasuresSequence"),
         Facts.parse(header.get("ImageComments")) or Facts(),

@@ -1,0 +1,137 @@
+"""Synthesising contrast into DICOM, and classifying it into a report."""
+
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from octmonai.errors import InputError
+from octmonai.inference.applications import takes_pictures
+from octmonai.inference.classification import classify
+from octmonai.inference.model import Model
+from octmonai.inference.synthesis import contrasts_of, pictures_for
+from octmonai.io.facts import Facts, Levels
+from octmonai.io.images.dicom import as_measured
+from octmonai.io.writers import Volume, Write
+from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
+from octmonai.io.writers.dicom_reports import save_class_report
+from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
+from octmonai.recordings import Images, open_images
+from octmonai.signal.contrasts import CONTRASTS, _floor, overlay
+
+_MARK = "SYNTHETIC"
+_BATCH = 16  # B-scans that wait for the classifier
+
+
+def open_intensity(paths: list[Path], series: int | None = None) -> Images:
+    """Synthetic contrast is ophthalmic tomography too, and an archive may send it back."""
+    images = open_images(paths, series)
+    if images.facts.description.startswith(_MARK):
+        raise InputError(f"{images} holds synthetic contrast. Give the intensity images.")
+    return images
+
+
+def on_scale_of(model: Model, images: Images) -> Images:
+    """For a model of decibels or linear intensities, octmonai's own DICOM as those again."""
+    if takes_pictures(model) or images.files[0].format != "DICOM":
+        return images
+    measured = Images([as_measured(file) for file in images.files])
+    levels = measured.files[0].facts.levels
+    if levels.scale == "dbfs" and all(
+        _floor(measured[at]) < levels.range[0] + 0.01 for at in measured.spread()
+    ):
+        raise InputError(
+            f"{images} shows its noise as black, but {model.folder} counts decibels from the "
+            "noise. Make it again with a display_db that starts below noise_db."
+        )
+    return measured
+
+
+def save_synthetic(
+    images: Images,
+    folder: Path,
+    models: Sequence[Model],
+    classified: str | None = None,
+    **options: Any,
+) -> None:
+    """`folder` gets `synthetic_*.dcm`. If one of the models is a classifier, it is shown the
+    `classified` one, and writes `report.dcm`. `options` are those of `pictures_for`."""
+    synthesizers = [model for model in models if model.card.contrasts]
+    pictures = pictures_for(on_scale_of(synthesizers[0], images), synthesizers, **options)
+    sources = frames_of(images.inputs) if images.files[0].format == "DICOM" else []
+    classifier, batches = next((model for model in models if model.card.classes), None), []
+    with closing(_written(pictures, synthesizers, images, sources, folder)) as made:
+        shown = (_as_picture(classified, each[classified]) for each in made if classified)
+        while batch := list(islice(shown, _BATCH)):
+            batches.append(classify(batch, classifier))
+    if not (classified and classifier):
+        return
+    comment = (
+        f"The classifier was shown {_title(classified)}, {_origin(synthesizers)}. "
+        "No polarization was measured."
+    )
+    comment += " It was trained on simulated tissue." * bool(classifier.card.data.get("simulated"))
+    save_class_report(
+        folder / "report.dcm",
+        {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]},
+        frames_of([folder / f"synthetic_{classified}.dcm"]),
+        sources,
+        comment,
+    )
+
+
+def _written(
+    pictures: Iterable[np.ndarray],
+    models: Sequence[Model],
+    images: Images,
+    sources: Sequence[Frame],
+    folder: Path,
+) -> Generator[dict[str, np.ndarray], None, None]:
+    """Each B-scan's synthetic images by name, as they are written."""
+    identity, writers = in_a_study(images.identity), dict[str, Write]()
+    with ExitStack() as files:
+        for picture in pictures:
+            found = contrasts_of(picture, models)
+            mask = found.pop("mask")
+            for name in CONTRASTS.keys() & found.keys():
+                drawn = Image.fromarray(overlay(picture, mask, found[name], CONTRASTS[name]))
+                ImageDraw.Draw(drawn).text((3, drawn.height - 13), _MARK, "white")
+                found[f"{name}_overlay"] = np.asarray(drawn)
+            for name, image in found.items():
+                if name not in writers:
+                    volume = Volume(images.shape, _facts(images, name, models), identity=identity)
+                    writer = synthetic_overlay if image.ndim == 3 else synthetic_values
+                    path = folder / f"synthetic_{name}.dcm"
+                    writers[name] = files.enter_context(writer(path, volume, sources))
+                writers[name](image)
+            yield found
+
+
+def _as_picture(name: str, image: np.ndarray) -> np.ndarray:
+    """As training reads the array or the overlay that `octmonai synthesize` writes."""
+    if image.ndim == 3:
+        return Levels(scale="display", range=(0, 255)).to_picture(np.moveaxis(image, -1, 0))
+    return _levels(name).to_picture(image)
+
+
+def _facts(images: Images, name: str, models: Sequence[Model]) -> Facts:
+    description = f"{_title(name)}, {_origin(models)}"
+    return images.facts.changed(description=description, levels=_levels(name))
+
+
+def _levels(name: str) -> Levels:
+    return Levels(scale="display", range=CONTRASTS[name.partition("_")[0]].range)
+
+
+def _title(name: str) -> str:
+    contrast, _, kind = name.partition("_")
+    return f"{_MARK} {CONTRASTS[contrast].title} {kind}".rstrip()
+
+
+def _origin(models: Sequence[Model]) -> str:
+    simulated = any(model.card.data.get("simulated") for model in models)
+    return "estimated from intensity" + " by a model of simulated tissue" * simulated
