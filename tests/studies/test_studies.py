@@ -38,12 +38,12 @@ def test_the_probes_measure_known_losses(codes, scanner):
     probes = Probes(codes[:3], scanner)
     threshold, darkening = probes.measure(lambda c: reconstruct_bscan(c, scanner))
     assert abs(threshold - scanner.noise_db) < 5 and darkening == pytest.approx(6, abs=0.3)
-    # Noise of three times the floor's power makes it 6 dB higher.
-    rng, deviation = np.random.default_rng(0), 3**0.5 * 1.8e-3 * 4096
+    # Noise of fifteen times the floor's power makes it 12 dB higher.
+    rng, deviation = np.random.default_rng(0), 15**0.5 * 1.8e-3 * 4096
     noisy = probes.measure(
         lambda c: reconstruct_bscan(np.float32(c + rng.normal(0, deviation, c.shape)), scanner)
     )
-    assert noisy[0] - threshold == pytest.approx(6, abs=1.5)
+    assert noisy[0] - threshold == pytest.approx(12, abs=2)
 
 
 def test_the_fewest_bits_are_those_from_which_all_are_good_enough():

@@ -7,7 +7,7 @@ epoch_length: null
 batch_size: 1
 learning_rate: 2.0e-5
 l1_weight: 100
-ssim_weight: 100
+ssim_weight: 300
 
 adam: "$lambda module: torch.optim.Adam(module.parameters(), @learning_rate, (0.5, 0.999), fused=True)"
 optimizer: $@adam(@network_def)
