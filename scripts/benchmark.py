@@ -1,14 +1,16 @@
 """Times octmonai against plain alternatives, in turns, and prints each ratio.
 
-python scripts/benchmark.py [reconstruct] [restore] [segment] [train]
+python scripts/benchmark.py [reconstruct] [restore] [segment] [train] [synthesize] [classify]
 """
 
 import argparse
 import multiprocessing
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -224,8 +226,86 @@ def _our_steps(count: int) -> list[float]:
     return stamps
 
 
+def synthesize() -> None:
+    """Untrained networks, which take the same time as trained ones."""
+    from octmonai.inference.model import ModelCard, load_model, save_model
+    from octmonai.inference.synthesis import estimate
+    from octmonai.networks import build_network
+    from octmonai.networks.hardware import keep_freed_memory
+
+    def model(folder: str, network: str, **facts: Any) -> Any:
+        card = ModelCard(method="any", network=network, arguments={}, data={}, **facts)
+        save_model(Path(folder, network), card, build_network(network, {}).state_dict())
+        return load_model(Path(folder, network))
+
+    keep_freed_memory()  # which helps the paper's networks most
+    with tempfile.TemporaryDirectory() as folder:
+        ours = model(folder, "synthesizer", contrasts=["dopu", "retardation"])
+        paper = model(folder, "unet_generator", contrasts=["dopu"], picture_size=(202, 202))
+        for shape in ((202, 202), (256, 512)):
+            picture = np.random.default_rng(0).random(shape, np.float32)
+            one, two = race(
+                {
+                    "ours": lambda picture=picture: estimate(ours, picture),
+                    "theirs": lambda picture=picture: [estimate(paper, picture) for _ in range(2)],
+                }
+            )
+            print(
+                f"synthesize {shape}: {one:.1f} ms, the paper's two {two:.0f} ms: {two / one:.0f}x"
+            )
+
+
+def classify(count: int = 1000) -> None:
+    """The bundle's whole training, against the same with the frozen network run in every epoch."""
+    import torch
+    from PIL import Image
+
+    from octmonai.bundle import run_bundle
+    from octmonai.locations import CLASSIFICATION, config_files
+    from octmonai.networks.hardware import mixed_precision
+    from octmonai.tracking import connect
+
+    def whole_network(pictures: torch.Tensor, network: Any) -> torch.Tensor:
+        with torch.no_grad(), mixed_precision(pictures.device):
+            features = network.features(pictures)
+        return network.head(features)
+
+    every_epoch = {
+        "inferer": whole_network,
+        "train::dataset::data": "$@pictures(@parts.train)",
+        "validate::dataset::data": "$@pictures(@parts.validation)",
+    }
+    rng, pictures, seconds, found = np.random.default_rng(0), [], [], []
+    with tempfile.TemporaryDirectory() as name:
+        folder, os.environ["OCTMONAI_HOME"] = Path(name), name
+        for number in range(count):
+            bands = np.sin(np.indices((202, 202))[number % 2] / rng.uniform(2, 9))
+            pictures.append(
+                (0.5 + rng.uniform(0, 0.05) * bands + rng.normal(0, 0.1, bands.shape)).clip(0, 1)
+            )
+            path = folder / f"data/class{number % 2}/subject{number % 100}/{number}.png"
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(np.uint8(255 * pictures[-1])).save(path)
+        connect()  # making the run store is no part of either
+        for out, overrides in (("once", {}), ("again", every_epoch)):
+            started, given = (
+                time.perf_counter(),
+                {"dataset_dir": folder / "data", "output_dir": folder / out},
+            )
+            run_bundle(config_files(CLASSIFICATION, "train"), **given, **overrides)
+            seconds.append(time.perf_counter() - started)
+            found.append(octmonai.classify(pictures[:200], folder / out)["class0"])
+    print(
+        f"train on {count} images: {seconds[0]:.1f} s, with the network in every epoch "
+        f"{seconds[1]:.0f} s: {seconds[1] / seconds[0]:.1f}x; probabilities differ by "
+        f"{np.abs(found[0] - found[1]).max():.1g} at most"
+    )
+
+
 if __name__ == "__main__":
-    benchmarks = {job.__name__: job for job in (reconstruct, restore, segment, train)}
+    benchmarks = {
+        job.__name__: job for job in (reconstruct, restore, segment, train, synthesize, classify)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(benchmarks))
     for chosen in parser.parse_args().names:

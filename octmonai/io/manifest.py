@@ -1,7 +1,6 @@
 """Which images belong together, and whose they are: from a CSV file, or from folders."""
 
 import csv
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -53,12 +52,15 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
     return cases
 
 
-def write_manifest(path: Path, cases: Iterable[Case], root: Path | None = None) -> None:
-    """Paths are written from `root`, by default the manifest's own folder."""
+def write_manifest(path: Path, cases: Iterable[Case]) -> None:
+    def named(file: Path) -> str:
+        inside = file.is_relative_to(path.parent)
+        return (file.relative_to(path.parent) if inside else file.absolute()).as_posix()
+
     rows = [
         {"subject": case.subject, "label": case.label}
         | ({"part": case.part} if case.part else {})
-        | {key: os.path.relpath(file, root or path.parent) for key, file in case.paths.items()}
+        | {key: named(file) for key, file in case.paths.items()}
         for case in cases
     ]
     with path.open("w", newline="", encoding="utf-8") as file:

@@ -108,4 +108,4 @@ def extract_features(network: Classifier, pictures: Iterable[Any], batch: int = 
     with mixed_precision(device):
         while some := list(islice(inputs, batch)):
             found.append(network.features(torch.stack(some).to(device)).float().cpu())
-    return torch.cat(found)
+    return torch.cat([torch.empty(0, FEATURES), *found])

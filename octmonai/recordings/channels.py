@@ -6,6 +6,7 @@ from octmonai.errors import InputError
 from octmonai.io.fringes import FRINGE_SUFFIXES, describes_itself
 from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.opening import load_profile, open_recording
+from octmonai.recordings.packed import PackedFile, is_packed
 from octmonai.recordings.recording import Recording
 from octmonai.scanner import Scanner
 
@@ -16,7 +17,9 @@ def open_channels(
     """Channel 0 and channel 1, from an array's first axis or from interleaved samples."""
     first = find_files(paths, FRINGE_SUFFIXES)[0]
     profile, profile_files = load_profile(scanner, first)
-    if describes_itself(first) or profile is None:
+    if is_packed(first):
+        profile = profile or Scanner(samples=PackedFile(first).form.samples)
+    elif describes_itself(first) or profile is None:
         raise InputError(
             f"{first} needs a scanner profile and two channels. Give --scanner, and an array with "
             "axes (channel, bscan, aline, sample) or a headerless file of interleaved samples."

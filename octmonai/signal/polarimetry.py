@@ -10,6 +10,7 @@ from scipy.ndimage import uniform_filter
 
 from octmonai.errors import InputError
 from octmonai.scanner import Scanner
+from octmonai.signal.decoding import measure, settle
 from octmonai.signal.display import with_levels
 from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
 
@@ -36,11 +37,15 @@ def polarimetry(
             "Put the two channels on the first axis."
         )
     check_polarimetry(scanner, window)
-    both, scanner = admit(np.concatenate(codes), scanner.replace(bidirectional=False), None)
-    volume = both.reshape(2, -1, scanner.repeats, *both.shape[1:])
+    if scanner.bit_depth is None:  # one estimate for both channels
+        scanner = settle(scanner, measure(np.asarray(codes), scanner))
+    (first, decoded), (second, _) = (admit(channel, scanner, None) for channel in codes)
+    scanner = decoded
+    volume = np.reshape([first, second], (2, -1, scanner.repeats, *first.shape[1:]))
     if scanner.noise_db is None:
-        sample = reconstruct_volume(both[: len(both) // 2 : len(both) // 16 + 1], scanner)
-        scanner = with_levels(scanner.replace(display_db=(-1, 0)), sample, noise=True)
+        sample = first[np.unique(np.linspace(0, len(first) - 1, 8).astype(int))]
+        images = reconstruct_volume(sample, scanner)
+        scanner = with_levels(scanner.replace(display_db=(-1, 0)), images, noise=True)
     places = (
         measure_place(volume[:, at], (scanner, scanner), window) for at in range(volume.shape[1])
     )

@@ -91,5 +91,5 @@ class Generators:
         path = self.folder / f"fold{number}.csv"
         with atomic(path) as target:
             cases = (case._replace(part=parts[case.subject]) for case in self.data.cases)
-            write_manifest(target, cases, self.folder)
+            write_manifest(target, cases)
         return path

@@ -104,7 +104,7 @@ def test_birefringence_shows_as_banding_to_an_ordinary_scanner_only():
     assert np.ptp(single, axis=1).max() > 7 and np.ptp(both) < 3
 
 
-@pytest.mark.parametrize("layout", ["npy", "matlab", "interleaved"])
+@pytest.mark.parametrize("layout", ["npy", "matlab", "interleaved", "packed"])
 def test_the_command_gives_what_python_gives_however_the_channels_are_stored(
     cli, cohort, tmp_path, layout
 ):
@@ -115,8 +115,17 @@ def test_the_command_gives_what_python_gives_however_the_channels_are_stored(
     elif layout == "interleaved":
         np.moveaxis(codes, 0, -1).tofile(source := tmp_path / "fringes.bin")
         profile += "dtype: uint16\nalines: 96\n"
+    elif layout == "packed":
+        cli(
+            "pack",
+            source,
+            "--scanner",
+            cohort / "scanner.yaml",
+            "--out",
+            source := tmp_path / "a.octz",
+        )
     (tmp_path / "scanner.yaml").write_text(profile)
-    cli("polarimetry", source, "--scanner", tmp_path / "scanner.yaml", "--out", tmp_path / "out")
+    cli("polarimetry", source, "--out", tmp_path / "out")
     for name, expected in (
         polarimetry(codes, Scanner.load(cohort / "scanner.yaml"))._asdict().items()
     ):
