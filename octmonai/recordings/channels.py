@@ -4,9 +4,10 @@ from os import PathLike
 
 from octmonai.errors import InputError
 from octmonai.io.fringes import FRINGE_SUFFIXES, describes_itself
+from octmonai.io.octz import is_packed
 from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.opening import load_profile, open_recording
-from octmonai.recordings.packed import PackedFile, is_packed
+from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.recording import Recording
 from octmonai.scanner import Scanner
 
