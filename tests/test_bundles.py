@@ -14,6 +14,10 @@ from octmonai.locations import bundle_path, config_files, overlays
 
 CONFIGS = bundle_path() / "configs"
 BUNDLES = sorted(path.name for path in bundle_path().parent.iterdir())
+DATA = {
+    "polarization_synthesis": ("cohort", "synthesizer"),
+    "tissue_classification": ("stripes", "classifier"),
+}
 
 
 def monai_bundle_run(config, *arguments):
@@ -21,7 +25,19 @@ def monai_bundle_run(config, *arguments):
     return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
 
 
-def missing_properties(configs, kind, **given):
+def missing_properties(configs, kind, request):
+    """MONAI builds each property to check it, so the configs get data and any weights they lack."""
+    fixture, name = request.getfixturevalue, Path(configs[0]).parents[1].name
+    data, model = DATA.get(name, ("eye", None))
+    given = {"dataset_dir": fixture(data)}
+    if kind == "infer":
+        given |= {"model": fixture(model)} if model else {}
+    elif model == "classifier":
+        given["weights"] = fixture("resnet_weights")
+    else:
+        given |= {"contrast": "dopu"} if model else {"bits": 4}
+        if "unet_generator" in Path(configs[-1]).read_text():
+            given["network"] = fixture("tiny_gan")["network"]
     workflow = ConfigWorkflow(
         list(map(str, configs)), logging_file=False, workflow_type=kind, **given
     )
@@ -35,7 +51,7 @@ def test_shipped_and_trained_bundles_pass_monais_checks(name, request):
     meta, config = str(folder / "configs/metadata.json"), str(folder / "configs/inference.yaml")
     verify_metadata(meta, Path(__file__).parent / "metadata_schema.json")
     verify_net_in_out("network_def", meta, config, device="cpu", any=37)
-    assert missing_properties([config], "infer") == []
+    assert missing_properties([config], "infer", request) == []
     assert "is not a medical device" in " ".join(
         (folder / "docs/README.md").read_text("utf-8").split()
     )
@@ -45,8 +61,8 @@ def test_shipped_and_trained_bundles_pass_monais_checks(name, request):
     ("name", "method"),
     [(n, m) for n in BUNDLES if n != "csi_segmentation" for m in [None, *overlays(n)]],
 )
-def test_training_configs_have_monais_properties(name, method):
-    assert missing_properties(config_files(name, "train", method), "train") == []
+def test_training_configs_have_monais_properties(name, method, request):
+    assert missing_properties(config_files(name, "train", method), "train", request) == []
 
 
 def test_a_zipped_bundle_runs_where_it_is_unpacked(cohort, synthesizer, tmp_path):

@@ -1,5 +1,6 @@
 """What the configs call to learn about the workflow that is running them."""
 
+import gc
 import inspect
 import json
 import logging
@@ -77,6 +78,8 @@ def run_bundle(configs: list[Path], **overrides: Any) -> None:
         if message := explain(error):
             raise InputError(message) from None
         raise
+    del workflow
+    gc.collect()  # engines and their handlers form cycles, which hold whole networks
 
 
 def _workflow() -> ConfigWorkflow:
