@@ -22,7 +22,14 @@ def launch(name: str, home: Path) -> None:
     parser.add_argument("-i", "--input", metavar="PATH", help="a file or a folder")
     parser.add_argument("-o", "--output", metavar="DIR", help="the folder to write")
     parser.add_argument("-m", "--model", metavar="DIR", help="default: the exported models")
-    parser.add_argument("-l", "--log-level", type=str.upper, choices=_LEVELS, default="WARN")
+    parser.add_argument(
+        "-l",
+        "--log-level",
+        type=str.upper,
+        choices=_LEVELS,
+        default="ERROR",  # at WARN, Holoscan reports a missing GPU as a failure
+        help="of the SDK's own messages; default: ERROR",
+    )
     kind.add_options(parser)
     options = vars(parser.parse_args())
 

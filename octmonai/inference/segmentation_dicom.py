@@ -46,7 +46,7 @@ def find_layers(
 def save_layers(layers: Layers, folder: Path) -> None:
     """`folder` gets `segmentation.dcm` and `report.dcm`."""
     images, rows, spacing_um = layers
-    facts, sources = images.facts.changed(spacing_um=spacing_um), frames_of(images.inputs)
+    facts, sources = images.facts, frames_of(images.inputs)
     segmentation = save_segments(
         folder / "segmentation.dcm",
         Volume(images.shape, facts, identity=images.identity),

@@ -10,6 +10,7 @@ from pydicom.uid import generate_uid
 
 from octmonai import InputError
 from octmonai.inference.segmentation_dicom import find_layers, open_series, save_layers
+from octmonai.io.writers.dicom_parts import code, item
 
 PATIENT = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID", "AccessionNumber")
 
@@ -89,6 +90,28 @@ def test_a_file_to_each_bscan_of_an_odd_size_is_one_series(
     validate(segmentation, report)
 
 
+def test_each_bscan_of_a_radial_scan_keeps_its_own_orientation(retina, tmp_path, validate):
+    image = cut(retina, tmp_path / "star.dcm", slice(4, 6))
+    image.ScanPatternTypeCodeSequence = [code("128282", "DCM", "Radial B-scan pattern")]
+    del image.SharedFunctionalGroupsSequence[0].PlaneOrientationSequence
+    ways = [[1, 0, 0, 0, 1, 0], [0, 0, 1, 0, 1, 0]]
+    for frame, way in zip(image.PerFrameFunctionalGroupsSequence, ways, strict=True):
+        frame.PlaneOrientationSequence = [item(ImageOrientationPatient=way)]
+    image.save_as(tmp_path / "star.dcm")
+    segmentation, _ = segment(tmp_path, tmp_path / "star.dcm")
+    frames = pydicom.dcmread(segmentation).PerFrameFunctionalGroupsSequence
+    assert [f.PlaneOrientationSequence[0].ImageOrientationPatient for f in frames] == 2 * ways
+    validate(segmentation)
+
+
+def test_a_real_line_scan_which_has_no_thickness(cli, real, tmp_path, label_maps, validate):
+    cli("convert", real / "retina/spectralis/c1.vol", "--out", tmp_path / "line.dcm")
+    segmentation, report = segment(tmp_path / "dicom", tmp_path / "line.dcm")
+    labels, _ = by_command(cli, tmp_path / "line.dcm", tmp_path / "files")
+    assert np.array_equal(label_maps(segmentation, tmp_path / "line.dcm"), labels)
+    validate(segmentation, report)
+
+
 def test_without_geometry_nothing_is_invented(retina, tmp_path, label_maps, measured, validate):
     image = cut(retina, tmp_path / "bare.dcm", slice(4, 6))
     del image.FrameOfReferenceUID, image.SharedFunctionalGroupsSequence
@@ -123,6 +146,9 @@ def test_what_cannot_be_segmented_or_referred_to_is_refused(retina, eye, tmp_pat
     with pytest.raises(InputError, match="shows no retina"):
         segment(tmp_path / "out", tmp_path / "empty.dcm")
     image = cut(retina, tmp_path / "lone.dcm", slice(4, 5))
+    image.save_as(tmp_path / "copy.dcm")
+    with pytest.raises(InputError, match="one DICOM image twice"):
+        segment(tmp_path / "out", tmp_path / "lone.dcm", tmp_path / "copy.dcm")
     del image.StudyInstanceUID
     image.save_as(tmp_path / "lone.dcm")
     with pytest.raises(InputError, match="has no StudyInstanceUID"):

@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 
 
 def frames_of(paths: Iterable[Path]) -> list[Frame]:
-    frames = []
+    frames, seen = [], dict[str, Path]()
     for path in paths:
         header = read_header(path)
         with discreetly():
@@ -37,6 +37,8 @@ def frames_of(paths: Iterable[Path]) -> list[Frame]:
                     raise InputError(
                         f"{path} has no {key}, so no result can refer to it. Export it again."
                     )
+        if (first := seen.setdefault(header.SOPInstanceUID, path)) != path:
+            raise InputError(f"{path} and {first} are one DICOM image twice. Remove one.")
         frames += [Frame(header, n + 1) for n in range(int(header.get("NumberOfFrames") or 1))]
     return frames
 

@@ -34,10 +34,8 @@ _SEGMENTS = {
     RETINA: ("Retina, ILM to BM", codes.SCT.Retina, "deepskyblue"),
     CHOROID: ("Choroid, BM to CSI", codes.SCT.ChoroidOfEye, "orange"),
 }
-_PLACE = {
-    "PlanePositionSequence": "ImagePositionPatient",
-    "PlaneOrientationSequence": "ImageOrientationPatient",
-}
+_ORIENTATION = "PlaneOrientationSequence"
+_PLACE = {"PlanePositionSequence": "ImagePositionPatient", _ORIENTATION: "ImageOrientationPatient"}
 
 
 def save_segments(
@@ -60,20 +58,16 @@ def save_segments(
 def _header(volume: Volume, sources: Sequence[Frame]) -> Any:
     step, depth, aline = volume.facts.spacing_um
     places, shared, space = [_place(frame) for frame in sources], item(), {}
-    if depth and aline:
-        shared.PixelMeasuresSequence = [item(PixelSpacing=decimals(depth / 1000, aline / 1000))]
     reference = sources[0].header.get("FrameOfReferenceUID")
     # A place in the patient needs all of these. Without one, the source frames alone say where.
     if reference and step and depth and aline and all(places):
         space = {"FrameOfReferenceUID": reference, "PositionReferenceIndicator": None}
-        measures = shared.PixelMeasuresSequence[0]
+        measures = item(PixelSpacing=decimals(depth / 1000, aline / 1000))
         measures.SliceThickness = measures.SpacingBetweenSlices = decimals(step / 1000)[0]
-        if all(
-            place["PlaneOrientationSequence"] == places[0]["PlaneOrientationSequence"]
-            for place in places
-        ):
-            for place in places:  # where viewers look for it
-                shared.PlaneOrientationSequence = place.pop("PlaneOrientationSequence")
+        shared.PixelMeasuresSequence = [measures]
+        if all(place[_ORIENTATION] == places[0][_ORIENTATION] for place in places):
+            for place in places:  # viewers look for a common one among the shared groups
+                shared.PlaneOrientationSequence = place.pop(_ORIENTATION)
     frames = [
         item(
             DerivationImageSequence=derived_from(source, code("113076", "DCM", "Segmentation")),
