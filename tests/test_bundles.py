@@ -32,6 +32,7 @@ def missing_properties(configs, kind, request):
     given = {"dataset_dir": fixture(data)}
     if kind == "infer":
         given |= {"model": fixture(model)} if model else {}
+        given |= {"bits": 4} if name == "pix2pix" else {}
     elif model == "classifier":
         given["weights"] = fixture("resnet_weights")
     else:

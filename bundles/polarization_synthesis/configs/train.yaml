@@ -82,7 +82,7 @@ train:
     progress: false
   inferer: {_target_: SimpleInferer}
   handlers:
-    - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: 1}
+    - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
     - _target_: octmonai.training.Checkpoints
       output_dir: "@output_dir"
       bundle_root: "@bundle_root"
@@ -111,6 +111,7 @@ train:
     train_handlers: "@train::handlers"
 
 val_bscans: 24
+val_interval: 1
 validate:
   dataset: {_target_: Dataset, data: "$@examples(@data.spread(@parts.validation, @val_bscans))"}
   evaluator:

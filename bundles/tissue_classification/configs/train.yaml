@@ -42,7 +42,7 @@ train:
   dataset: {_target_: Dataset, data: $@pictures(@parts.train) if @fine_tune else @train_features}
   inferer: "@inferer"
   handlers:
-    - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: 1}
+    - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
     - _target_: octmonai.training.Checkpoints
       output_dir: "@output_dir"
       bundle_root: "@bundle_root"
@@ -65,6 +65,7 @@ train:
     losses: $octmonai.training.classifier.prepare_head(@network_def.head, @train_features)
     train_handlers: "@train::handlers"
 
+val_interval: 1
 validate:
   dataset: {_target_: Dataset, data: $(@pictures if @fine_tune else @features)(@parts.validation)}
   evaluator:
