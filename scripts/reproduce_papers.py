@@ -9,11 +9,14 @@ Neither paper's data is public, so the figures compare the methods; they are not
 import argparse
 from pathlib import Path
 
+from octmonai.cli.polarization import add_values, add_weights
 from octmonai.errors import InputError, print_errors_as_one_line
 from octmonai.evaluation.rendering import render
 from octmonai.io.atomic import atomic
 from octmonai.locations import SEGMENTATION, bundle_path, overlays
+from octmonai.networks.classifier import pretrained_classifier
 from octmonai.recordings import open_recording
+from octmonai.recordings.polarization import open_polarization
 from octmonai.simulate.volumes import simulate_eye
 from octmonai.studies.bits import study_bits
 from octmonai.studies.folder import log_methods, open_study
@@ -30,6 +33,14 @@ STEPS = {
     "converters": ("Beyond the first paper: converter designs, and the fewest bits", 0),
     "polarization": ("Second paper: SSIM, ablations, ROC curves, t-SNE and the second scanner", 13),
 }
+VALUES = (
+    "dopu_range",
+    "retardation_range",
+    "intensity_scale",
+    "intensity_range",
+    "pixel_um",
+    "wavelength_nm",
+)
 EVERY_DEPTH, COMPARED = list(range(3, 9)), [4, 5, 6]
 
 
@@ -49,7 +60,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--second", type=Path, help="a manifest with an ordinary scanner's images too"
     )
-    parser.add_argument("--weights", type=Path, help="ResNet-18's; default: from Hugging Face")
+    add_weights(parser)
+    add_values(parser)
     return parser.parse_args()
 
 
@@ -60,8 +72,18 @@ def main(options: argparse.Namespace) -> None:
     trained = {*steps, *["depths"] * ("choroid" in steps)}
     each = options.minutes / max(sum(STEPS[step][1] for step in trained), 1)
     settings = {"minutes_per_network": each}
-    if options.fringes:
-        settings["data"] = open_recording(options.fringes, options.scanner).fingerprint()
+    # Everything is opened now, so that a mistake does not show after an hour.
+    stored = {key: getattr(options, key) for key in VALUES}
+    if options.nerve_head and not options.fringes:
+        raise InputError(f"{options.nerve_head} needs a macula beside it. Give --fringes.")
+    for key in ("fringes", "nerve_head"):
+        path = getattr(options, key)
+        settings[key] = open_recording(path, options.scanner).fingerprint() if path else "simulated"
+    for key in ("polarization", "second"):
+        path = getattr(options, key)
+        settings[key] = open_polarization(path, **stored).fingerprint() if path else "simulated"
+    if "polarization" in steps:
+        pretrained_classifier(2, options.weights)
     with open_study(out, "papers", settings):
         fringes = options.fringes or out / "data"
         if not options.fringes and not (fringes / "scanner.yaml").is_file():
@@ -99,7 +121,7 @@ def main(options: argparse.Namespace) -> None:
                 study_bits(recording, folder)
             else:
                 own = [options.polarization, options.second]
-                study_polarization(folder, *own, minutes=each, weights=options.weights)
+                study_polarization(folder, *own, minutes=each, weights=options.weights, **stored)
         done = {
             step: title
             for step, (title, _) in STEPS.items()

@@ -24,16 +24,19 @@ def held_out(
         description = f"all {len(scored)} B-scans"
     else:
         parts = split(by)
-        fitted_on, scored = parts.train, getattr(parts, part)
+        scored = getattr(parts, part)
+        fitted_on = parts.train or scored
         description = f"the {len(scored)} {part} B-scans of {len(scans)} (split: {parts.by})"
     if not scored:
         raise InputError(f"{scans} has no {part} part. Give one, or score another with --part.")
 
-    marks = set(map(scans.mark, scored))
+    marks = {scans.mark(index): index for index in scored}
     for model in models:
-        if marks & set(model.card.data.get("trained_on", "").split()):
+        if seen := marks.keys() & model.card.data.get("trained_on", "").split():
             raise InputError(
-                f"{model.folder} was trained on B-scans that would be scored. Score the test part "
-                "of the same data and split, or new B-scans with --part all."
+                f"{model.folder} was trained on B-scans that would be scored, as in "
+                f"{scans.locate(marks[min(seen)])[0].path}. Remove that if it is a copy; else "
+                "score the test part of the same data and split, or new B-scans with "
+                "--part all."
             )
     return fitted_on, scored, description

@@ -54,7 +54,7 @@ def evaluate_synthesis(
         if not set(model.card.contrasts) & set(data.contrasts):
             raise InputError(f"{data} has no {model.card.subject} for {model.folder}. Add it.")
         check_scale(model, data.levels, data)
-        check_optics(model, data.optics, data)
+        check_optics(model.card.data.get("optics", {}), data.optics, data)
         name = "_".join([model.card.method, *model.card.contrasts * bool(model.card.picture_size)])
         methods[f"{name}_{number + 1}" if name in methods else name] = partial(_apply, model)
     fitted_on, scored, description = held_out(data, loaded, part, split, partial(split_cases, data))

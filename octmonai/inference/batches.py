@@ -64,9 +64,9 @@ def report_failure(source: object, error: Exception) -> None:
     )
 
 
-def raise_if_failed(failed: int, total: int) -> None:
+def raise_if_failed(failed: int, total: int, then: str = "run this again") -> None:
     if failed:
-        raise InputError(f"{failed} of {total} files failed. Mend them, and run this again.")
+        raise InputError(f"{failed} of {total} files failed. Mend them, and {then}.")
 
 
 def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, Path]:

@@ -18,8 +18,8 @@ from octmonai.io.atomic import atomic, protect
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
 from octmonai.io.tables import as_text
 from octmonai.networks.classifier import extract_features
-from octmonai.recordings.cases import colour_picture, scale_of
-from octmonai.recordings.finding import Paths, find_files
+from octmonai.recordings.cases import colour_picture, images_under, scale_of
+from octmonai.recordings.finding import Paths, as_paths, find_files
 
 Source = Model | str | PathLike[str] | None
 
@@ -62,7 +62,9 @@ def check_kind(model: Model, file: ImageFile) -> None:
 
 def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) -> None:
     """A CSV file with a row for each B-scan: its likeliest class, and each one's probability."""
-    loaded, paths, out = as_classifier(model), find_files(inputs or [], IMAGE_SUFFIXES), Path(out)
+    loaded, out, paths = as_classifier(model), Path(out), list[Path]()
+    for root in as_paths(inputs or []):
+        paths += (root.is_dir() and images_under(root)) or find_files(root, IMAGE_SUFFIXES)
     if not paths or out.suffix.lower() != ".csv":
         raise InputError(f"{out}: give some images, and an output that ends in .csv.")
     protect(paths, out)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning
-from octmonai.io.atomic import protect, staging
+from octmonai.errors import concerning
+from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, image_writer
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Recording
 from octmonai.signal.contrasts import SHOWN, intensity_picture
-from octmonai.signal.polarimetry import DOPU_WINDOW, Polarization, check_polarimetry, measure_place
+from octmonai.signal.polarimetry import DOPU_WINDOW, check_polarimetry, measure_place
 from octmonai.signal.threads import in_parallel
 
 _CHUNK_PIXELS = 2**20
@@ -21,17 +21,13 @@ _CHUNK_PIXELS = 2**20
 def save_polarimetry(
     channels: tuple[Recording, Recording], out: Path, window: tuple[int, int] = DOPU_WINDOW
 ) -> None:
-    """An array for each of `Polarization`'s images, and `overlays/`."""
+    """An array for each of `Polarization`'s images, and `overlays/`, in a new folder."""
     first = channels[0]
     with concerning(first):
         check_polarimetry(first.layout, window)
-    files = {name: out / f"{name}.npy" for name in Polarization._fields}
-    protect(first.inputs, *files.values(), *(file.with_suffix(".json") for file in files.values()))
+    check_empty(out)
     (total, depths, alines), repeats = first.image_shape, first.repeats
     count = total // repeats
-    earlier = len(list(out.glob("overlays/dopu*.png")))
-    if earlier not in (0, count):
-        raise InputError(f"{out} holds the results of another recording. Choose another folder.")
     scanners = first.scanner_with_levels(noise=True), channels[1].scanner
     facts = Facts.of_scanner(
         scanners[0], "measured", Levels(scale="dbfs", range=scanners[0].display_db)

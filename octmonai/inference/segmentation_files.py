@@ -79,7 +79,7 @@ def save_segmentation(
     with staging(folder) as stage:
         if (done := for_each(one, volumes)) and workers.is_first():
             _save_tables(stage, done)
-    raise_if_failed(len(volumes) - len(done), len(volumes))
+    raise_if_failed(len(volumes) - len(done), len(volumes), "give them another --out")
 
 
 def _save_tables(folder: Path, done: list[tuple[str, np.ndarray, Spacing]]) -> None:

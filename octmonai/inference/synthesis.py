@@ -40,16 +40,16 @@ def as_synthesizers(sources: Sources, device: torch.device | str | None = None) 
 
 
 def estimate(model: Model, picture: np.ndarray) -> dict[str, Estimate]:
-    """The model's contrasts for one intensity picture (depth, aline)."""
+    """The model's contrasts for an intensity picture (depth, aline) without its upper margin."""
     names, size = model.card.contrasts, model.card.picture_size
-    if size and size != picture.shape:
-        # Instance norm makes the paper's network depend on its picture's size and its margins.
-        top = max(min(without_margins(tissue_mask(picture))[0].start, len(picture) - size[0]), 0)
-        output = np.zeros((1, *picture.shape), np.float32)
+    if size and size != picture.shape:  # instance norm ties the paper's network to one size
         with torch.inference_mode():
-            below = torch.from_numpy(picture[None, None, top:]).to(model.device)
-            tiled = sliding_window_inference(below, size, 1, model.network, overlap=0.1)
-            output[:, top:] = tiled[0].cpu().numpy()  # type: ignore[union-attr]
+            padded = np.pad(
+                picture, [(0, max(n - own, 0)) for n, own in zip(size, picture.shape, strict=True)]
+            )
+            whole = torch.from_numpy(padded[None, None]).to(model.device)
+            tiled = sliding_window_inference(whole, size, 1, model.network, overlap=0.1)
+            output = tiled[0, :, : len(picture), : picture.shape[1]].cpu().numpy()  # type: ignore[call-overload]
     else:
         output = predict(model, picture[None])
     deviations = output[len(names) :] if len(output) > len(names) else [None] * len(names)
@@ -74,15 +74,19 @@ def synthesize(images: np.ndarray, model: Sources) -> dict[str, np.ndarray]:
 
 def contrasts_of(picture: np.ndarray, models: Sequence[Model]) -> dict[str, np.ndarray]:
     mask = tissue_mask(picture)
-    found = {"mask": mask}
+    if not mask.any():
+        note("A B-scan shows no tissue above its noise, so its contrast is blank. Check its scale.")
+    top = without_margins(mask)[0].start  # where the training squares start too
+    mask[:top] = False
+    found, above = {"mask": mask}, ((top, 0), (0, 0))
     for model in models:
-        for name, (value, deviation) in estimate(model, picture).items():
+        for name, (value, deviation) in estimate(model, picture[top:]).items():
             if name in found:
                 raise InputError(f"{model.folder} is a second model of {name}. Give only one.")
             weight = mask * np.float32(CONTRASTS[name].range[1])
-            found[name] = weight * value
+            found[name] = weight * np.pad(value, above)
             if deviation is not None:
-                found[f"{name}_uncertainty"] = weight * deviation
+                found[f"{name}_uncertainty"] = weight * np.pad(deviation, above)
     return found
 
 
@@ -95,12 +99,18 @@ def pictures_for(
 ) -> Iterator[np.ndarray]:
     """Each B-scan's intensity picture, once the images are known to suit the models."""
     card, first = models[0].card, images.files[0]
-    if not stated and card.data.get("stated_for") == first.read(0).dtype.name:
+    own = first.facts.levels
+    if (
+        not stated
+        and (not own or own.scale == "display")
+        and card.data.get("stated_for") == first.read(0).dtype.name
+    ):
         stated = card.intensity
+        note(f"{images} is read on the intensity scale that was stated for the model's training.")
     levels = intensity_levels(first, stated)
     for model in models:
         check_scale(model, levels, images)
-    check_optics(models[0], optics_of(first, pixel_um, wavelength_nm), images)
+    check_optics(card.data.get("optics", {}), optics_of(first, pixel_um, wavelength_nm), images)
     return (intensity_picture(image, levels) for image in images)
 
 
@@ -117,13 +127,12 @@ def check_scale(model: Model, levels: Levels, source: object) -> None:
         )
 
 
-def check_optics(model: Model, optics: dict[str, float], source: object) -> None:
-    trained = model.card.data.get("optics", {})
+def check_optics(trained: dict[str, float], optics: dict[str, float], source: object) -> None:
     for key, tolerance in _TOLERANCES.items():
         if key in trained and key in optics and abs(optics[key] / trained[key] - 1) > tolerance:
             note(
-                f"{source} has {key} {optics[key]:.4g}, but {model.folder} was trained at "
-                f"{trained[key]:.4g}. Its contrast will be wrong to an unknown degree."
+                f"{source} has {key} {optics[key]:.4g}, but the training data has "
+                f"{trained[key]:.4g}. Synthetic contrast will be wrong to an unknown degree."
             )
     if unknown := [key for key in _TOLERANCES if key not in trained or key not in optics]:
         note(

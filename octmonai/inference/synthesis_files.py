@@ -44,7 +44,8 @@ def save_synthesis(
         pictures = pictures_for(images, models, stated, pixel_um, wavelength_nm)
         _save(images, pictures, models, Path(out, names[path]))
 
-    raise_if_failed(len(names) - len(for_each(one, {path: path for path in names})), len(names))
+    done = for_each(one, {path: path for path in names})
+    raise_if_failed(len(names) - len(done), len(names), "run this on them alone")
     workers.say(
         f"The synthetic contrast is in {out}. It is an estimate from structure, not a measurement."
     )

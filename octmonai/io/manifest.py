@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, note
 from octmonai.io.tables import as_text, read_rows
 
 MANIFEST = "manifest.csv"
@@ -27,6 +27,9 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
     cases: list[Case] = []
     spellings: dict[tuple[str, str], str] = {}
     for line, row in read_rows(path, ("subject", main)):
+        if not cases and (unused := set(row) - {"", "subject", "label", "part", main, *optional}):
+            known = ", ".join(("label", "part", *optional))
+            note(f"{path}: {', '.join(sorted(unused))} is not used. Did you mean {known}?")
         columns = [name for name in (main, *optional) if name in row]
         if empty := [name for name in ("subject", *columns) if not row[name]]:
             raise InputError(
@@ -49,6 +52,8 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
         cases.append(Case(subject, label, paths, part))
     if not cases:
         raise InputError(f"{path} lists no images. Add a line for each file.")
+    if subject := _shared_subject(cases, "part"):
+        raise InputError(f"{path} has {subject} in two parts, which would leak. Give it one.")
     return cases
 
 
@@ -92,6 +97,32 @@ def paired_by_name(
                 f"{next(iter(group.values()))} has no {missing[0]} partner. Add one, or remove it."
             )
         folders = [part for part in name.split("/")[:-1] if part != "*"]
+        refuse_part_folders(root, folders)
         label = folders[0] if len(folders) > 1 else ""
-        cases.append(Case(folders[bool(label)] if folders else "", label, group))
+        cases.append(Case(folders[bool(label)].lower() if folders else "", label, group))
+    if subject := _shared_subject(cases, "label"):
+        raise InputError(
+            f"{root} has a folder {subject} in several others, so those may be the subjects and "
+            f"not labels. Say which is which in a {MANIFEST}."
+        )
+    subjects, labels = (sorted({getattr(c, key) for c in cases} - {""}) for key in Case._fields[:2])
+    if subjects:
+        named = (", ".join(names[:3]) + ", ..." * (len(names) > 3) for names in (subjects, labels))
+        note("The folders give the subjects ({}) and the labels ({}).".format(*named))
     return cases
+
+
+def refuse_part_folders(root: Path, folders: Iterable[str]) -> None:
+    for name in folders:
+        if re.fullmatch("train(ing)?|val(id(ation)?)?|test(ing)?", name, re.IGNORECASE):
+            raise InputError(
+                f"{root} holds a folder {name}, which is no subject or label. Name that folder "
+                f"alone, or give the split in the part column of a {MANIFEST}."
+            )
+
+
+def _shared_subject(cases: Iterable[Case], column: str) -> str | None:
+    """A subject that has two values in the column."""
+    first: dict[str, str] = {}
+    pairs = ((case.subject, getattr(case, column)) for case in cases)
+    return next((subject for subject, own in pairs if first.setdefault(subject, own) != own), None)

@@ -1,5 +1,6 @@
 """Images with subjects and labels."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from octmonai.errors import InputError, note
 from octmonai.io.atomic import identity
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
-from octmonai.io.manifest import MANIFEST, Case, read_manifest
-from octmonai.recordings.finding import Paths, as_paths
+from octmonai.io.manifest import MANIFEST, Case, read_manifest, refuse_part_folders
+from octmonai.recordings.finding import Paths, as_paths, has_format
 from octmonai.recordings.images import Images
 from octmonai.recordings.scans import Scans
 
@@ -58,16 +59,13 @@ def open_labelled(paths: Paths | None) -> LabelledImages:
         names = [file.relative_to(source) for file in images_under(source)]
         cases = [
             Case(
-                name.parts[1] if len(name.parts) > 2 else name.as_posix(),
+                name.parts[1].lower() if len(name.parts) > 2 else name.as_posix(),
                 name.parts[0] if len(name.parts) > 1 else "",
                 {"image": source / name},
             )
             for name in names
         ]
-        if any(name.parts[0].lower() in ("train", "test") for name in names):
-            raise InputError(
-                f"{source} holds train or test, which are no classes. Name one of those."
-            )
+        refuse_part_folders(source, {folder for name in names for folder in name.parts[:-1]})
         if any(len(name.parts) == 2 for name in names):
             note("Files outside a subject's folder count as a subject each. If several are of one "
                  "person, put them in a folder, or the scores will be too good.")  # fmt: skip
@@ -91,7 +89,16 @@ def scale_of(file: ImageFile) -> str:
 
 def _levels(file: ImageFile) -> Levels:
     own = file.facts.levels
-    return own if own and own.range else Images([file]).levels
+    if own and own.range:
+        return own
+    levels = Images([file]).levels
+    if levels.scale != "display":
+        return levels
+    # Stretching each file to its own range would erase the very level that may tell its class.
+    assert levels.range
+    if levels.range[0] < -0.01 or levels.range[1] > 1.01:
+        raise InputError(f"{file.path} has values of no known range. Scale them to 0 to 1.")
+    return Levels(scale="display", range=(0, 1))
 
 
 def data_source(paths: Paths | None) -> Path:
@@ -107,11 +114,15 @@ def data_source(paths: Paths | None) -> Path:
 
 def images_under(folder: Path) -> list[Path]:
     """At any depth, in natural order, leaving out what is hidden."""
-    files = []
-    for path in folder.rglob("*"):
-        hidden = any(part[0] == "." for part in path.relative_to(folder).parts)
-        if path.name.lower().endswith(IMAGE_SUFFIXES) and not hidden and path.is_file():
-            files.append(path)
+    files, visited = [], set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        if identity(Path(place)) in visited:  # by a link
+            folders.clear()
+            continue
+        visited.add(identity(Path(place)))
+        folders[:] = [name for name in folders if name[0] != "."]
+        paths = (Path(place, name) for name in names if name[0] != ".")
+        files += [path for path in paths if path.is_file() and has_format(path, IMAGE_SUFFIXES)]
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} holds over {MAX_FILES:,} images. Name a part of it.")
     return natsorted(files, alg=ns.PATH | ns.IGNORECASE)

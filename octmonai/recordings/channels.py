@@ -3,6 +3,7 @@
 from os import PathLike
 
 from octmonai.errors import InputError
+from octmonai.io.containers import SUFFIXES
 from octmonai.io.fringes import FRINGE_SUFFIXES, describes_itself
 from octmonai.io.octz import is_packed
 from octmonai.recordings.finding import Paths, find_files
@@ -25,8 +26,9 @@ def open_channels(
             f"{first} needs a scanner profile and two channels. Give --scanner, and an array with "
             "axes (channel, bscan, aline, sample) or a headerless file of interleaved samples."
         )
-    if profile.given().get("channels", 2) != 2:
-        raise InputError(f"{first}: polarimetry needs channels: 2. Correct the scanner profile.")
+    shaped = is_packed(first) or first.name.lower().endswith(SUFFIXES)  # else nothing shows them
+    if profile.given().get("channels", 2 if shaped else 1) != 2:
+        raise InputError(f"{first} has no two channels. If it has, set channels: 2 in its profile.")
 
     def both(**keys: int) -> list[Recording]:
         layouts = (profile.replace(channels=2, channel=n, **keys) for n in (0, 1))

@@ -38,11 +38,11 @@ def bare_name(path: Path, root: Path) -> Path:
 
 
 def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
-    files = [p for p in folder.glob(pattern) if p.is_file() and _fits(p, suffixes)]
+    files = [p for p in folder.glob(pattern) if p.is_file() and has_format(p, suffixes)]
     return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)
 
 
-def _fits(path: Path, suffixes: tuple[str, ...]) -> bool:
+def has_format(path: Path, suffixes: tuple[str, ...]) -> bool:
     """Archives save DICOM under any name."""
     named = path.name.lower().endswith(suffixes)
     return named or (".dcm" in suffixes and path.name != "DICOMDIR" and is_dicom(path))

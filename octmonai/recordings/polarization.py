@@ -59,7 +59,8 @@ class PolarizationSet(Cases):
         self.ranges = {
             name: _checked_range(self.partners[name], name, ranges[name]) for name in self.contrasts
         }
-        self._levels = {file.path: intensity_levels(file, stated) for file in self.files}
+        ordinary = self.partners["ordinary"].files if "ordinary" in self.partners else []
+        self._levels = {f.path: intensity_levels(f, stated) for f in (*self.files, *ordinary)}
         self.levels = self._levels[self.files[0].path]
         for path, levels in self._levels.items():
             if (levels.scale == "display") != (self.levels.scale == "display"):
@@ -74,7 +75,7 @@ class PolarizationSet(Cases):
         mask = tissue_mask(picture)
         if seen_by != "intensity":
             file, place = self.partners[seen_by].locate(index)
-            picture = intensity_picture(file.read(place), intensity_levels(file, self.stated))
+            picture = intensity_picture(file.read(place), self._levels[file.path])
         contrasts = {
             name: np.clip(
                 (self.partners[name][index].astype(np.float32) - low) / (high - low), 0, 1

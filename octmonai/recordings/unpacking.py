@@ -70,6 +70,8 @@ def unpack_to(
         layout["byte_order"] = "big" if part.dtype.str[0] == ">" else "little"
     written = [out, profile_beside(out), references_beside(out)]
     protect([part.file.path], *written)
+    if out.exists() and (part.file.form.lossy or part.file.damage) and not written[1].exists():
+        raise InputError(f"{out} exists, and may be the original of what {path} has lost. Move it.")
     with atomic(out) as target:
         _write_values(part, target)
         profile_beside(target).write_text(part.scanner().replace(**layout).to_yaml(), "utf-8")

@@ -30,7 +30,9 @@ def intensity_picture(image: np.ndarray, levels: Levels) -> np.ndarray:
     """0 to 1. Decibels count from the B-scan's own noise, so that a scanner's gain is no matter."""
     if levels.scale == "display":
         return levels.to_picture(image)
-    decibels = levels.to_db(image.astype(np.float32))
+    decibels = image.astype(np.float32)
+    if levels.scale == "linear":
+        decibels = 10 * np.log10(np.maximum(decibels, 1e-30))
     return np.clip((decibels - _floor(decibels) + _FLOOR_DB) / np.float32(SPAN_DB), 0, 1)
 
 
@@ -43,17 +45,24 @@ def tissue_mask(picture: np.ndarray) -> np.ndarray:
 
 def _floor(image: np.ndarray) -> np.float32:
     """The level of the emptiest depths, leaving out blank padding where there is anything else."""
-    profile = np.median(image[:, :: image.shape[1] // 128 + 1], axis=1)
-    recorded = profile[profile > -150]
+    some = image[:, :: image.shape[1] // 128 + 1]
+    profile = np.median(some, axis=1)
+    recorded = profile[(np.ptp(some, axis=1) > 0) & (profile > -299)]
     return np.float32(np.percentile(recorded, 3) if len(recorded) else 0)
 
 
 def without_margins(mask: np.ndarray) -> tuple[slice, slice]:
-    """The rows and columns that are left when the dark margins are cropped."""
-    rows, columns = (np.flatnonzero(mask.mean(axis=axis) > 0.02) for axis in (1, 0))
-    if not (len(rows) and len(columns)):
+    """The rows and columns that are left when the dark margins are cropped.
+
+    A thin line above the tissue, such as that at zero delay, counts as margin.
+    """
+    runs = np.ma.clump_masked(np.ma.masked_greater(mask.mean(axis=1), 0.02))
+    if not runs:
         return slice(0, mask.shape[0]), slice(0, mask.shape[1])
-    return slice(max(rows[0] - _MARGIN_ROWS, 0), rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    longest = max(run.stop - run.start for run in runs)
+    top = next(run.start for run in runs if run.stop - run.start >= longest / 5)
+    columns = np.flatnonzero(mask[top:].mean(axis=0) >= min(0.02, mask[top:].mean()))
+    return slice(max(top - _MARGIN_ROWS, 0), runs[-1].stop), slice(columns[0], columns[-1] + 1)
 
 
 def two_squares(images: np.ndarray, mask: np.ndarray, size: int = SQUARE) -> np.ndarray:

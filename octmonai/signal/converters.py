@@ -16,6 +16,7 @@ from octmonai.signal.gridding import window_weights
 from octmonai.signal.reconstruction import reconstruct_bscan
 
 _SHAPED_BITS = 2  # more than the converter has, to hold its codes once their shaping is undone
+_CAUTION = 1.15  # bright A-lines get coarser steps than the median one, and noise costs most there
 
 
 class Design(NamedTuple):
@@ -79,9 +80,8 @@ class Converter:
         weights = window_weights(self.source) ** 2
         signals = (self._in_steps(codes, background(codes, self.source)) for codes in examples)
         errors = np.concatenate([(self._digitised(x, 0) - x) ** 2 @ weights for x in signals])
-        return replace(
-            self, coarseness=max(float(12 * np.median(errors) / weights.sum()), 1) ** 0.5
-        )
+        usual = max(float(12 * np.median(errors) / weights.sum()), 1) ** 0.5
+        return replace(self, coarseness=_CAUTION * usual)
 
     @property
     def _extra_bits(self) -> int:

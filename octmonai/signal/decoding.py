@@ -75,7 +75,7 @@ def settle(scanner: Scanner, extent: Extent) -> Scanner:
         keys = {"bit_depth": 16, "full_scale": (-top if extent.low < 0 else 0.0, top)}
         note(f"full_scale is not set; using {list(keys['full_scale'])}, which holds the values.")  # type: ignore[call-overload]
         return scanner.replace(**keys)
-    if extent.low < 0 and "signed" not in scanner.model_fields_set:
+    if extent.low < -0.5 * scanner.dithered and "signed" not in scanner.model_fields_set:
         keys["signed"] = True
     if scanner.bit_depth is None:
         signed = scanner.signed or bool(keys)
@@ -95,7 +95,7 @@ def check_extent(extent: Extent, scanner: Scanner) -> None:
     if scanner.full_scale:
         if low < -0.01 or high > levels + 0.01:
             raise InputError(f"{span}, beyond full_scale. Correct that in the scanner profile.")
-    elif low < 0 or high >= levels:
+    elif low < -0.5 * scanner.dithered or high >= levels:
         raise InputError(
             f"{span}, beyond the range of {scanner.bits} bits. Correct bit_depth in the scanner "
             "profile, or set shift if the codes sit in the top of each word."

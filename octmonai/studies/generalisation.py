@@ -37,6 +37,10 @@ def study_generalisation(
         first, second = (open_recording(path, scanner) for path in sources.values())
         if {p.resolve() for p in first.subjects} & {p.resolve() for p in second.subjects}:
             raise InputError(f"{macula} and {nerve_head} share a folder. Give each its own.")
+        if len({r.layout.without("bscan_um", "lateral_um") for r in (first, second)}) > 1:
+            raise InputError(
+                f"{macula} and {nerve_head} have different profiles. Give one --scanner."
+            )
         settings["data"] = first.fingerprint() + second.fingerprint()
 
     with open_study(out, "generalisation", settings) as run:

@@ -18,11 +18,12 @@ from octmonai.evaluation.synthesis import (
     score_squares,
     summarise_squares,
 )
+from octmonai.inference.synthesis import check_optics
 from octmonai.io.atomic import staging
 from octmonai.io.manifest import MANIFEST
 from octmonai.networks.classifier import pretrained_classifier
 from octmonai.networks.hardware import default_device
-from octmonai.recordings.polarization import PolarizationSet, open_polarization
+from octmonai.recordings.polarization import PolarizationSet, open_polarization, optics_of
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.studies.contrast_value import assess
 from octmonai.studies.folder import log_methods, open_study
@@ -124,6 +125,8 @@ def _ablations(generators: Generators, methods: Mapping[str, Method]) -> list[di
 
 def _cross_system(generators: Generators) -> dict[str, Any]:
     data = generators.data
+    second = data.partners["ordinary"]
+    check_optics(data.optics, optics_of(second.files[0], None, None), second)
     methods = {name: generators.cross_fitted(name) for name in (DEFAULT, PAPER, LOOKUP)}
     views = {
         title: Squares(data, data.spread(generators.held_out, _MOST_ABLATED), seen_by=column)

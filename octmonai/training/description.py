@@ -121,6 +121,7 @@ def chosen_contrasts(data: PolarizationSet, contrast: str | None, single: bool) 
 
 
 def describe_classifier(method: str, images: LabelledImages, split: Split) -> ModelCard:
+    data = _data(images, split)
     trained = {images.case_of[index].label for index in split.train}
     if len(images.classes) < 2 or trained != set(images.classes):
         raise InputError(
@@ -133,11 +134,13 @@ def describe_classifier(method: str, images: LabelledImages, split: Split) -> Mo
         network="classifier",
         arguments={"classes": len(images.classes)},
         classes=images.classes,
-        data=_data(images, split) | {"scales": scales, "simulated": images.simulated},
+        data=data | {"scales": scales, "simulated": images.simulated},
     )
 
 
 def _data(scans: Scans, split: Split) -> dict[str, Any]:
+    if not (split.train and split.validation):
+        raise InputError(f"{scans} needs a train and a validation part. Give it both.")
     # No file names: they can identify a patient, and models get passed around.
     return {
         "fingerprint": scans.fingerprint(),

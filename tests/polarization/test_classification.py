@@ -187,5 +187,13 @@ def test_real_retinas_split_by_eye(cli, imagenet, real, tmp_path):
         "--out",
         tmp_path / "results",
     )
-    assert all(0 <= float(row["auc"]) <= 1 for row in rows_of(tmp_path / "results/metrics.csv"))
+    tested = rows_of(tmp_path / "results/scores.csv")
+    eyes = {row["subject"] for row in tested}
+    assert len(tested) == sum(line.split(",")[0] in eyes for line in lines) and len(eyes) >= 6
+    expected = roc_auc_score(
+        [r["label"] == "SRF" for r in tested], [float(r["p_SRF"]) for r in tested]
+    )
+    assert float(rows_of(tmp_path / "results/metrics.csv")[1]["auc"]) == pytest.approx(
+        expected, abs=1e-4
+    )
     assert "cannot measure a classifier" in (tmp_path / "results/report.html").read_text("utf-8")

@@ -10,9 +10,11 @@ from PIL import Image
 from octmonai import InputError
 from octmonai.data import Squares, split_cases
 from octmonai.data.subjects import rotations
+from octmonai.io.facts import Levels
+from octmonai.io.manifest import write_manifest
 from octmonai.metrics import masked_ssim, ssim
 from octmonai.recordings.polarization import open_polarization
-from octmonai.signal.contrasts import two_squares
+from octmonai.signal.contrasts import intensity_picture, tissue_mask, two_squares
 
 RANGES = {"dopu_range": [0, 65535], "retardation_range": [0, 65535]}
 
@@ -125,3 +127,40 @@ def test_masked_ssim_gets_no_credit_for_the_background():
     mask = np.indices(a.shape)[0] < 20
     assert abs(masked_ssim(a, b, mask)) < 0.1 < 0.7 < ssim(a * mask, b * mask)
     assert masked_ssim(a, a, mask) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ("{0}/site{1}", "those may be the subjects"),
+        ("{2}/{0}{1}", "folder test, which is no subject"),
+    ],
+)
+def test_folders_that_would_leak_are_refused(cohort, tmp_path, layout, message):
+    for names in [("anna", 1, "test"), ("anna", 2, "train"), ("bob", 1, "train")]:
+        shutil.copytree(cohort / "cancer/subject000", tmp_path / layout.format(*names))
+    with pytest.raises(InputError, match=message):
+        open_polarization(tmp_path)
+
+
+def test_a_manifests_own_split_must_be_sound(refused, cohort, tmp_path):
+    cases = [case._replace(part="test") for case in open_polarization(cohort).cases]
+    write_manifest(manifest := tmp_path / "parts.csv", cases[-1:])
+    assert "needs a train and a validation" in refused(
+        "train", "synthesis", manifest, "--out", tmp_path / "run"
+    )
+    write_manifest(manifest, [cases[0], cases[1]._replace(subject="subject000", part="train")])
+    assert "subject000 in two parts" in refused(
+        "train", "synthesis", manifest, "--out", tmp_path / "run"
+    )
+
+
+def test_the_mask_and_squares_ignore_gain_padding_and_a_line_at_zero_delay(cohort):
+    image = np.load(cohort / "cancer/subject000/intensity.npy")[0].astype(np.float32)
+    linear = Levels(scale="linear")
+    mask = tissue_mask(intensity_picture(image, Levels(scale="dbfs")))
+    padded = np.pad(10 ** (image / 10 - 6), ((300, 0), (0, 0)))
+    padded[:8] = padded.max()
+    found = tissue_mask(intensity_picture(padded, linear))
+    assert np.mean(found[300:] != mask) < 0.01 and found[:4].any()
+    assert two_squares(found[None], found, 64).mean() > 0.5

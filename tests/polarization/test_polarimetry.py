@@ -125,7 +125,8 @@ def test_the_command_gives_what_python_gives_however_the_channels_are_stored(
             source := tmp_path / "a.octz",
         )
     (tmp_path / "scanner.yaml").write_text(profile)
-    cli("polarimetry", source, "--out", tmp_path / "out")
+    given = ["--scanner", tmp_path / "scanner.yaml"] * (layout != "packed")
+    cli("polarimetry", source, *given, "--out", tmp_path / "out")
     for name, expected in (
         polarimetry(codes, Scanner.load(cohort / "scanner.yaml"))._asdict().items()
     ):

@@ -105,3 +105,9 @@ def test_the_papers_method_learns_one_contrast_and_takes_any_size(
     )
     found = synthesize(np.load(cohort / SUBJECT / "intensity.npy"), tmp_path)
     assert set(found) == {"mask", "dopu"} and found["dopu"][found["mask"]].std() > 0
+
+
+def test_more_air_above_the_tissue_changes_nothing(cohort, synthesizer):
+    image = np.load(cohort / SUBJECT / "intensity.npy")[0].astype(np.float32)
+    lower = synthesize(np.vstack([*[image[2:14]] * 25, image]), synthesizer)["retardation"][300:]
+    assert np.abs(lower - synthesize(image, synthesizer)["retardation"]).mean() < 0.5

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from octmonai import InputError, load_model, open_recording, reconstruct, truncate
+from octmonai import InputError, load_model, open_recording, reconstruct, restore, truncate
 from octmonai.data import split_recording
 from octmonai.evaluation.probes import Probes
 from octmonai.recordings.polarization import open_polarization
@@ -27,10 +27,12 @@ def test_the_plain_design_is_truncation(codes, scanner, bits):
 @pytest.mark.parametrize("design", DESIGNS)
 def test_every_design_keeps_the_scale_and_uses_its_bits_only(codes, scanner, design):
     converter = fit_converter(codes[:2], scanner, 8, DESIGNS[design])
-    found = reconstruct_bscan(converter(codes[5]), converter.scanner) - converter.gain_db
+    found = reconstruct(converter(codes[5]), converter.scanner) - converter.gain_db
     truth = reconstruct(codes[5], scanner)
     assert np.abs(found - truth)[truth > -42].mean() < 0.5
-    coarse = fit_converter(codes[:2], scanner, 2, DESIGNS[design])(codes[5])
+    converter = fit_converter(codes[:2], scanner, 2, DESIGNS[design])
+    coarse = converter(codes[5])
+    assert np.isfinite(restore(coarse, converter.scanner)).all()
     assert "dither" in design or max(len(np.unique(column)) for column in coarse.T) <= 4
 
 

@@ -119,8 +119,10 @@ validate:
     device: "@device"
     val_data_loader: {_target_: DataLoader, dataset: "@validate::dataset", batch_size: 4}
     network: "@network_def"
-    inferer: {_target_: octmonai.training.MixedPrecisionInferer}
-    key_val_metric: {ssim: {_target_: octmonai.training.MeanScore, score: $octmonai.training.validation.contrast_ssim}}
+    inferer: "@validate::inferer"
+    key_val_metric: "@validate::key_metric"
+  inferer: {_target_: octmonai.training.MixedPrecisionInferer}
+  key_metric: {ssim: {_target_: octmonai.training.MeanScore, score: $octmonai.training.validation.contrast_ssim}}
 
 checkpoints: "@train::handlers::1"
 initialize: [$octmonai.bundle.start('polarization_synthesis')]

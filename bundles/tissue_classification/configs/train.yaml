@@ -73,8 +73,10 @@ validate:
     device: "@device"
     val_data_loader: {_target_: DataLoader, dataset: "@validate::dataset", batch_size: "@batch_size"}
     network: "@network_def"
-    inferer: "@inferer"
-    key_val_metric: {likelihood: {_target_: octmonai.training.MeanScore, score: $octmonai.training.classifier.log_likelihood}}
+    inferer: "@validate::inferer"
+    key_val_metric: "@validate::key_metric"
+  inferer: "@inferer"
+  key_metric: {likelihood: {_target_: octmonai.training.MeanScore, score: $octmonai.training.classifier.log_likelihood}}
 
 checkpoints: "@train::handlers::1"
 initialize: [$octmonai.bundle.start('tissue_classification')]
