@@ -87,7 +87,8 @@ class Probes:
             scanner
         )
         waves = np.cos(phase[:, None] + rng.uniform(0, 2 * np.pi, (*columns.shape, 1))) * envelope
-        probed = np.array([codes, codes], np.float32)
+        # Spread over their steps, since a faint reflector would move no whole number to the next.
+        probed = np.array([codes + rng.uniform(-0.5, 0.5, codes.shape)] * 2, np.float32)
         for side in (0, 1):
             probed[side, columns[side::2]] += 10 ** ((self.floor + level_db) / 20) * waves[side::2]
         return _Trial(probed.clip(0, 2**scanner.bits - 1), rows, columns)

@@ -120,7 +120,7 @@ def fit_converter(
     if not design.gain:
         return converter
     if not design.subtraction:  # the background must stay in range, so there is little to choose
-        low, high = np.percentile(examples, [0.2, 99.8])
+        low, high = np.percentile(examples, [0.01, 99.99])
         gain = 2**scanner.bits / max(high - low, 1)
         return replace(converter, centre=float(low + high) / 2, gain=float(gain))
     fringes = np.concatenate([codes - background(codes, scanner) for codes in examples])
