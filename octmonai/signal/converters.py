@@ -16,6 +16,7 @@ from octmonai.signal.gridding import window_weights
 from octmonai.signal.reconstruction import reconstruct_bscan
 
 _SHAPED_BITS = 2  # more than the converter has, to hold its codes once their shaping is undone
+_CAUTION = 1.15  # bright A-lines get coarser steps than the median one, and noise costs most there
 
 
 class Design(NamedTuple):
@@ -79,9 +80,8 @@ class Converter:
         weights = window_weights(self.source) ** 2
         signals = (self._in_steps(codes, background(codes, self.source)) for codes in examples)
         errors = np.concatenate([(self._digitised(x, 0) - x) ** 2 @ weights for x in signals])
-        return replace(
-            self, coarseness=max(float(12 * np.median(errors) / weights.sum()), 1) ** 0.5
-        )
+        usual = max(float(12 * np.median(errors) / weights.sum()), 1) ** 0.5
+        return replace(self, coarseness=_CAUTION * usual)
 
     @property
     def _extra_bits(self) -> int:
@@ -120,7 +120,7 @@ def fit_converter(
     if not design.gain:
         return converter
     if not design.subtraction:  # the background must stay in range, so there is little to choose
-        low, high = np.percentile(examples, [0.2, 99.8])
+        low, high = np.percentile(examples, [0.01, 99.99])
         gain = 2**scanner.bits / max(high - low, 1)
         return replace(converter, centre=float(low + high) / 2, gain=float(gain))
     fringes = np.concatenate([codes - background(codes, scanner) for codes in examples])
