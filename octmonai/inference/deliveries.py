@@ -15,7 +15,7 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images.dicom import discreetly, is_dicom, is_tomography, read_header
 from octmonai.io.octz import is_packed
 from octmonai.recordings import Recording, open_recording
-from octmonai.recordings.finding import _fits, bare_name
+from octmonai.recordings.finding import bare_name, has_format
 from octmonai.recordings.opening import profile_files_of
 
 DICOM_SUFFIXES = (".dcm", ".dicom")
@@ -78,7 +78,7 @@ def _files_under(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
     def wanted(path: Path) -> bool:
         hidden = any(part[0] == "." for part in path.relative_to(root).parts)
         try:
-            return not hidden and path.is_file() and _fits(path, suffixes)
+            return not hidden and path.is_file() and has_format(path, suffixes)
         except OSError:  # it may be a scan, so it gets a turn at which to fail
             return True
 

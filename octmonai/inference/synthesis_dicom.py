@@ -21,7 +21,7 @@ from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
 from octmonai.io.writers.dicom_reports import save_class_report
 from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
 from octmonai.recordings import Images, open_images
-from octmonai.signal.contrasts import CONTRASTS, _floor, overlay
+from octmonai.signal.contrasts import CONTRASTS, overlay, tissue_mask
 
 _MARK = "SYNTHETIC"
 _BATCH = 16  # B-scans that wait for the classifier
@@ -41,9 +41,8 @@ def on_scale_of(model: Model, images: Images) -> Images:
         return images
     measured = Images([as_measured(file) for file in images.files])
     levels = measured.files[0].facts.levels
-    if levels.scale == "dbfs" and all(
-        _floor(measured[at]) < levels.range[0] + 0.01 for at in measured.spread()
-    ):
+    emptiest = (np.percentile(np.median(measured[at], axis=1), 3) for at in measured.spread())
+    if levels.scale == "dbfs" and max(emptiest) < levels.range[0] + 0.01:
         raise InputError(
             f"{images} shows its noise as black, but {model.folder} counts decibels from the "
             "noise. Make it again with a display_db that starts below noise_db."
@@ -96,7 +95,8 @@ def _written(
     with ExitStack() as files:
         for picture in pictures:
             found = contrasts_of(picture, models)
-            mask = found.pop("mask")
+            del found["mask"]
+            mask = tissue_mask(picture)
             for name in CONTRASTS.keys() & found.keys():
                 drawn = Image.fromarray(overlay(picture, mask, found[name], CONTRASTS[name]))
                 ImageDraw.Draw(drawn).text((3, drawn.height - 13), _MARK, "white")
