@@ -7,7 +7,8 @@ from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _PATIENCE = timedelta(days=7)  # for another worker's share; one that dies is noticed at once
 
 

@@ -31,7 +31,7 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     add_models(parser, "one, or one for each contrast", required=True)
     add_series(parser)
-    _add_intensity(parser)
+    add_intensity(parser)
     add_out(parser)
 
     parser = add_command(commands, "classify", classify, shared=True)
@@ -90,10 +90,10 @@ def add_weights(parser: Parser) -> None:
 def add_values(parser: Parser) -> None:
     for name, ends in (("dopu", "0 and 1"), ("retardation", "0 and 90 degrees")):
         _add_range(parser, name, f"the stored values that stand for {ends}")
-    _add_intensity(parser)
+    add_intensity(parser)
 
 
-def _add_intensity(parser: Parser) -> None:
+def add_intensity(parser: Parser) -> None:
     parser.add_argument(
         "--intensity-scale", choices=["db", "linear"], help="if the files do not say"
     )

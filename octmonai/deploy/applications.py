@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from monai.deploy.core import Application
 
 from octmonai.cli.options import Parser, add_series
-from octmonai.cli.polarization import _add_intensity
+from octmonai.cli.polarization import add_intensity
 from octmonai.deploy.operators import FunctionOperator, Job, SourceOperator
 from octmonai.inference.applications import PROFILE
 from octmonai.inference.deliveries import (
@@ -20,7 +20,8 @@ from octmonai.inference.deliveries import (
     results_of,
 )
 from octmonai.inference.model import Model
-from octmonai.inference.segmentation_dicom import Layers, find_layers, open_series, save_layers
+from octmonai.inference.segmentation import Layers, find_layers
+from octmonai.inference.segmentation_dicom import open_series, save_layers
 from octmonai.inference.synthesis_dicom import open_intensity, save_synthetic
 from octmonai.inference.volumes import Restoration
 from octmonai.io.images import IMAGE_SUFFIXES
@@ -117,7 +118,7 @@ class PolarizationApplication(Chain):
     @staticmethod
     def add_options(parser: Parser) -> None:
         add_series(parser)
-        _add_intensity(parser)
+        add_intensity(parser)
 
     def read(self, job: Job) -> Images:
         return open_intensity(job.delivery.paths, self.setting.options["series"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from octmonai.errors import InputError, suggestion
 from octmonai.inference.model import CARD, Model, load_model
+from octmonai.inference.synthesis import takes_pictures
 from octmonai.scanner.keys import read_mapping
 
 CONFIG, PROFILE = "app.yaml", "scanner.yaml"  # in the application's folder
@@ -38,10 +39,6 @@ def application_for(models: Sequence[Model], classify: str | None = None) -> str
     if classifiers:
         _check_classifier(classifiers[0], contrasts, classify)
     return "polarization"
-
-
-def takes_pictures(model: Model) -> bool:
-    return bool(model.card.intensity and model.card.intensity.scale == "display")
 
 
 def load_models(folder: Path) -> list[Model]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from natsort import natsorted, ns
 
 from octmonai.errors import InputError, note
-from octmonai.inference.segmentation_files import _volumes
+from octmonai.inference.segmentation_files import group_series
 from octmonai.io.atomic import staging
 from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images.dicom import discreetly, is_dicom, is_tomography, read_header
@@ -47,7 +47,7 @@ def delivered_images(root: Path, suffixes: tuple[str, ...] = DICOM_SUFFIXES) -> 
         raise InputError(f"{root} holds no OCT images ({', '.join(suffixes)}). Check --input.")
     if others := len(files) - len(scans):
         note(f"Passing over {others} of the DICOM files, as no ophthalmic tomography.")
-    return [Delivery(*volume) for volume in _volumes(_names(scans, root))]
+    return [Delivery(*volume) for volume in group_series(_names(scans, root))]
 
 
 def open_delivered(path: Path, scanner: Path | None, fallback: Path) -> Recording:

@@ -6,7 +6,8 @@ from typing import Any, TypeVar
 from octmonai import workers
 from octmonai.inference.batches import report_failure
 
-Source, Result = TypeVar("Source"), TypeVar("Result")
+Source = TypeVar("Source")
+Result = TypeVar("Result")
 
 
 def for_each(job: Callable[[Source], Result], sources: Mapping[Any, Source]) -> list[Result]:

@@ -1,13 +1,14 @@
 """Segmenting arrays and opened images with a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from os import PathLike
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, concerning
 from octmonai.inference.model import Model, load_model
 from octmonai.io.facts import Levels
 from octmonai.locations import SEGMENTATION, bundle_path
@@ -16,6 +17,12 @@ from octmonai.segment.scans import Networks, Spacing, segment_scans
 
 Segmenter = Model | str | PathLike[str] | None
 _LARGEST_UM = 30_000  # of a B-scan's depth or width: more than a whole eye
+
+
+class Layers(NamedTuple):
+    images: Images
+    rows: np.ndarray  # (bscan, boundary, aline)
+    spacing_um: Spacing
 
 
 def find_boundaries(
@@ -49,6 +56,23 @@ def segment_images(
         images.picture(at) if exported else _evened(images[at]) for at in range(len(images))
     )
     return segment_scans(pictures, networks(model), (step, *spacing_um[1:]), exported)
+
+
+def find_layers(
+    images: Images, model: Segmenter = None, pixel_um: Sequence[float] | None = None
+) -> Layers:
+    spacing_um = _spacing(images, pixel_um)
+    with concerning(images):
+        rows = np.array(list(segment_images(images, spacing_um, model)))
+    if np.isnan(rows).all():
+        raise InputError(f"{images} shows no retina. Give B-scans of one, vitreous at the top.")
+    return Layers(images, rows, spacing_um)
+
+
+def _spacing(images: Images, pixel_um: Sequence[float] | None) -> Spacing:
+    step, depth, aline = images.facts.spacing_um
+    given = [*(pixel_um or ()), None, None, None]
+    return given[2] or step, given[0] or depth, given[1] or aline
 
 
 def as_segmenter(model: Segmenter) -> Model:

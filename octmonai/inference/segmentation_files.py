@@ -11,10 +11,10 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from octmonai import workers
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError
 from octmonai.inference.batches import output_names, raise_if_failed
 from octmonai.inference.each import for_each
-from octmonai.inference.segmentation import Segmenter, as_segmenter, segment_images
+from octmonai.inference.segmentation import Segmenter, as_segmenter, find_layers
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.images import IMAGE_SUFFIXES
@@ -24,7 +24,7 @@ from octmonai.io.writers import Volume, files_written, image_writer
 from octmonai.recordings import Images, open_images
 from octmonai.recordings.finding import Paths, as_paths
 from octmonai.segment.scans import Spacing
-from octmonai.segment.thickness import choroid_thickness, find_fovea, label_map
+from octmonai.segment.thickness import choroid_thickness, label_map, measure_choroid
 
 _COLOURS = ("#29b6f6", "#ffb300", "#ff3d3d")
 _SUMMARY = (
@@ -66,16 +66,11 @@ def save_segmentation(
 
     def one(volume: tuple[list[Path], Path]) -> tuple[str, np.ndarray, Spacing]:
         paths, name = volume
-        images = open_images(paths, series)
-        spacing_um = _spacing(images, pixel_um)
-        with concerning(images):
-            rows = np.array(list(segment_images(images, spacing_um, model)))
-        if np.isnan(rows).all():
-            raise InputError(f"{images} shows no retina. Give B-scans of one, vitreous at the top.")
+        images, rows, spacing_um = find_layers(open_images(paths, series), model, pixel_um)
         _save_pictures(stage, name, images, rows, spacing_um)
         return (name.parent / paths[0].name).as_posix(), rows, spacing_um
 
-    volumes = {paths[0]: (paths, name) for paths, name in _volumes(names)}
+    volumes = {paths[0]: (paths, name) for paths, name in group_series(names)}
     with staging(folder) as stage:
         if (done := for_each(one, volumes)) and workers.is_first():
             _save_tables(stage, done)
@@ -97,7 +92,7 @@ def _save_tables(folder: Path, done: list[tuple[str, np.ndarray, Spacing]]) -> N
         print("{}: mean choroid {}, subfoveal {}".format(label, *sizes))
 
 
-def _volumes(names: dict[Path, Path]) -> list[tuple[list[Path], Path]]:
+def group_series(names: dict[Path, Path]) -> list[tuple[list[Path], Path]]:
     """Each file is a volume, but the files of one DICOM series are one together."""
     groups: dict[object, tuple[list[Path], Path]] = {}
     for path, name in names.items():
@@ -108,32 +103,10 @@ def _volumes(names: dict[Path, Path]) -> list[tuple[list[Path], Path]]:
     return list(groups.values())
 
 
-def _spacing(images: Images, pixel_um: Sequence[float] | None) -> Spacing:
-    step, depth, aline = images.facts.spacing_um
-    given = [*(pixel_um or ()), None, None, None]
-    return given[2] or step, given[0] or depth, given[1] or aline
-
-
 def _summary(label: str, rows: np.ndarray, spacing_um: Spacing) -> list[Any]:
-    thickness, fovea = (
-        choroid_thickness(rows) * (spacing_um[1] or 1),
-        find_fovea(rows, spacing_um[2]),
-    )
-    seen = np.isfinite(thickness)
-    sizes = [
-        thickness[seen].mean() if seen.any() else np.nan,
-        thickness[fovea] if fovea else np.nan,
-    ]
-    share = seen.sum() / max(np.isfinite(rows[:, 1]).sum(), 1)
+    *sizes, unit, share, fovea = measure_choroid(rows, *spacing_um[1:])
     texts = ["" if np.isnan(size) else f"{size:.1f}" for size in sizes]
-    return [
-        as_text(label),
-        len(rows),
-        *texts,
-        "um" if spacing_um[1] else "pixels",
-        f"{share:.3f}",
-        *(fovea or ("", "")),
-    ]
+    return [as_text(label), len(rows), *texts, unit, f"{share:.3f}", *(fovea or ("", ""))]
 
 
 def _save_pictures(

@@ -13,6 +13,7 @@ from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
 from octmonai.inference.restoration import predict
 from octmonai.io.facts import Levels
+from octmonai.io.images.dicom import as_measured
 from octmonai.recordings import Images
 from octmonai.recordings.polarization import Range, intensity_levels, optics_of
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask, without_margins
@@ -98,6 +99,7 @@ def pictures_for(
     wavelength_nm: float | None = None,
 ) -> Iterator[np.ndarray]:
     """Each B-scan's intensity picture, once the images are known to suit the models."""
+    images = on_scale_of(models[0], images)
     card, first = models[0].card, images.files[0]
     own = first.facts.levels
     if (
@@ -112,6 +114,25 @@ def pictures_for(
         check_scale(model, levels, images)
     check_optics(card.data.get("optics", {}), optics_of(first, pixel_um, wavelength_nm), images)
     return (intensity_picture(image, levels) for image in images)
+
+
+def takes_pictures(model: Model) -> bool:
+    return bool(model.card.intensity and model.card.intensity.scale == "display")
+
+
+def on_scale_of(model: Model, images: Images) -> Images:
+    """For a model of decibels or linear intensities, octmonai's own DICOM as those again."""
+    if takes_pictures(model) or images.files[0].format != "DICOM":
+        return images
+    measured = Images([as_measured(file) for file in images.files])
+    levels = measured.files[0].facts.levels
+    emptiest = (np.percentile(np.median(measured[at], axis=1), 3) for at in measured.spread())
+    if levels.scale == "dbfs" and max(emptiest) < levels.range[0] + 0.01:
+        raise InputError(
+            f"{images} shows its noise as black, but {model.folder} counts decibels from the "
+            "noise. Make it again with a display_db that starts below noise_db."
+        )
+    return measured
 
 
 def check_scale(model: Model, levels: Levels, source: object) -> None:

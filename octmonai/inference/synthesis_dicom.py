@@ -7,21 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
 
 from octmonai.errors import InputError
-from octmonai.inference.applications import takes_pictures
 from octmonai.inference.classification import classify
 from octmonai.inference.model import Model
 from octmonai.inference.synthesis import contrasts_of, pictures_for
 from octmonai.io.facts import Facts, Levels
-from octmonai.io.images.dicom import as_measured
 from octmonai.io.writers import Volume, Write
+from octmonai.io.writers.contrasts import stamped
 from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
 from octmonai.io.writers.dicom_reports import save_class_report
 from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
 from octmonai.recordings import Images, open_images
-from octmonai.signal.contrasts import CONTRASTS, overlay, tissue_mask
+from octmonai.signal.contrasts import CONTRASTS, overlay
 
 _MARK = "SYNTHETIC"
 _BATCH = 16  # B-scans that wait for the classifier
@@ -35,21 +33,6 @@ def open_intensity(paths: list[Path], series: int | None = None) -> Images:
     return images
 
 
-def on_scale_of(model: Model, images: Images) -> Images:
-    """For a model of decibels or linear intensities, octmonai's own DICOM as those again."""
-    if takes_pictures(model) or images.files[0].format != "DICOM":
-        return images
-    measured = Images([as_measured(file) for file in images.files])
-    levels = measured.files[0].facts.levels
-    emptiest = (np.percentile(np.median(measured[at], axis=1), 3) for at in measured.spread())
-    if levels.scale == "dbfs" and max(emptiest) < levels.range[0] + 0.01:
-        raise InputError(
-            f"{images} shows its noise as black, but {model.folder} counts decibels from the "
-            "noise. Make it again with a display_db that starts below noise_db."
-        )
-    return measured
-
-
 def save_synthetic(
     images: Images,
     folder: Path,
@@ -60,7 +43,7 @@ def save_synthetic(
     """`folder` gets `synthetic_*.dcm`. If one of the models is a classifier, it is shown the
     `classified` one, and writes `report.dcm`. `options` are those of `pictures_for`."""
     synthesizers = [model for model in models if model.card.contrasts]
-    pictures = pictures_for(on_scale_of(synthesizers[0], images), synthesizers, **options)
+    pictures = pictures_for(images, synthesizers, **options)
     sources = frames_of(images.inputs) if images.files[0].format == "DICOM" else []
     classifier, batches = next((model for model in models if model.card.classes), None), []
     with closing(_written(pictures, synthesizers, images, sources, folder)) as made:
@@ -95,11 +78,9 @@ def _written(
     with ExitStack() as files:
         for picture in pictures:
             found = contrasts_of(picture, models)
-            del found["mask"]
-            mask = tissue_mask(picture)
+            mask = found.pop("mask")
             for name in CONTRASTS.keys() & found.keys():
-                drawn = Image.fromarray(overlay(picture, mask, found[name], CONTRASTS[name]))
-                ImageDraw.Draw(drawn).text((3, drawn.height - 13), _MARK, "white")
+                drawn = stamped(overlay(picture, mask, found[name], CONTRASTS[name]), _MARK)
                 found[f"{name}_overlay"] = np.asarray(drawn)
             for name, image in found.items():
                 if name not in writers:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from octmonai.errors import InputError
 from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
+
+
+class Choroid(NamedTuple):
+    """A volume's choroid. A thickness is NaN where it is not visible."""
+
+    mean: float
+    subfoveal: float
+    unit: str  # um or pixels
+    csi_found: float  # of the A-lines that have a Bruch's membrane
+    fovea: tuple[int, int] | None  # B-scan and A-line
 
 
 def boundary_rows(name: str, bscan: int, rows: np.ndarray) -> Iterator[list[object]]:

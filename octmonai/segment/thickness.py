@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from octmonai.io.boundaries import Choroid
 from octmonai.segment.views import bridged
 
 _PIT_SHARE = 0.82  # a fovea is thinner than this share of the retina on both sides of it
@@ -10,6 +11,20 @@ _PIT_SHARE = 0.82  # a fovea is thinner than this share of the retina on both si
 
 def choroid_thickness(boundaries: np.ndarray) -> np.ndarray:
     return boundaries[..., 2, :] - boundaries[..., 1, :]
+
+
+def measure_choroid(
+    boundaries: np.ndarray, depth_um: float | None, lateral_um: float | None
+) -> Choroid:
+    thickness = choroid_thickness(boundaries) * (depth_um or 1)
+    fovea, seen = find_fovea(boundaries, lateral_um), np.isfinite(thickness)
+    return Choroid(
+        float(thickness[seen].mean()) if seen.any() else np.nan,
+        float(thickness[fovea]) if fovea else np.nan,
+        "um" if depth_um else "pixels",
+        float(seen.sum() / max(np.isfinite(boundaries[:, 1]).sum(), 1)),
+        fovea,
+    )
 
 
 def find_fovea(boundaries: np.ndarray, lateral_um: float | None) -> tuple[int, int] | None:

@@ -117,7 +117,7 @@ def build_context(export, folder):
 def test_polarization_beside_a_file_that_is_cut_off(
     cli, tissue, synthesizer, dopu_classifier, measured, validate, tmp_path
 ):
-    given, out, files = tmp_path / "in", tmp_path / "out", tmp_path / "decibels"
+    given, out, files = tmp_path / "in", tmp_path / "out", tmp_path / "site"
     cli("export", synthesizer, dopu_classifier, "--classify", "dopu", *DEPLOY, tmp_path / "export")
     given.mkdir()
     shutil.copy(tissue, given)
@@ -128,12 +128,7 @@ def test_polarization_beside_a_file_that_is_cut_off(
 
     [error] = run(tmp_path / "export/app", "-i", given, "-o", out, status=1)
     assert "cut.dcm cannot be read" in error and [path.name for path in out.iterdir()] == ["site"]
-    black, white = json.loads(image.ImageComments)["levels"]["range"]
-    np.save(
-        tmp_path / "decibels.npy",
-        black + (white - black) * (image.pixel_array.astype("f4") / 65535),
-    )
-    cli("synthesize", tmp_path / "decibels.npy", "--model", synthesizer, "--out", tmp_path)
+    cli("synthesize", tissue, "--model", synthesizer, "--out", tmp_path)
     for name, most in (("dopu", 1), ("retardation", 90)):
         found = pydicom.dcmread(out / f"site/synthetic_{name}.dcm").pixel_array
         expected = np.load(files / f"synthetic_{name}.npy") / most

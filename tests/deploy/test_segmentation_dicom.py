@@ -9,7 +9,8 @@ import pytest
 from pydicom.uid import generate_uid
 
 from octmonai import InputError
-from octmonai.inference.segmentation_dicom import find_layers, open_series, save_layers
+from octmonai.inference.segmentation import find_layers
+from octmonai.inference.segmentation_dicom import open_series, save_layers
 from octmonai.io.writers.dicom_parts import code, item
 
 PATIENT = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID", "AccessionNumber")

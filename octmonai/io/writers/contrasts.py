@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,12 +47,20 @@ def save_overlays(
     stamp: str = "",
 ) -> None:
     """B-scan `place[0]` of `place[1]`, for each name in `paths`. `stamp` is drawn in a corner."""
-    from PIL import Image, ImageDraw, PngImagePlugin
+    from PIL import PngImagePlugin
 
-    mask, text = tissue_mask(picture), PngImagePlugin.PngInfo()
+    mask = images["mask"] if "mask" in images else tissue_mask(picture)
+    text = PngImagePlugin.PngInfo()
     text.add_text("Description", description)
     for name, path in paths.items():
-        drawn = Image.fromarray(overlay(picture, mask, images[name], SHOWN[name]))
-        ImageDraw.Draw(drawn).text((3, drawn.height - 13), stamp, "white")
+        drawn = stamped(overlay(picture, mask, images[name], SHOWN[name]), stamp)
         path.parent.mkdir(parents=True, exist_ok=True)
         drawn.save(numbered_at(path, *place), "PNG", pnginfo=text, compress_level=1)
+
+
+def stamped(pixels: np.ndarray, stamp: str) -> Any:
+    from PIL import Image, ImageDraw
+
+    drawn = Image.fromarray(pixels)
+    ImageDraw.Draw(drawn).text((3, drawn.height - 13), stamp, "white")
+    return drawn

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from highdicom import sr
@@ -13,6 +13,7 @@ from pydicom.uid import generate_uid
 
 import octmonai
 from octmonai.io.atomic import atomic
+from octmonai.io.boundaries import Choroid
 from octmonai.io.facts import Identity
 from octmonai.io.images.dicom import discreetly
 from octmonai.io.writers.dicom_parts import (
@@ -30,16 +31,6 @@ _SUBFOVEAL = Code("CHOROID-FOVEA", OWN_SCHEME, "Subfoveal choroidal thickness")
 _FOUND = Code("CSI-FOUND", OWN_SCHEME, "Share of A-lines with a choroid-sclera interface")
 _UNITS = {"um": codes.UCUM.Micrometer, "pixels": Code("{pixels}", "UCUM", "pixels")}
 _SIDES = {"L": codes.SCT.Left, "R": codes.SCT.Right, None: None}
-
-
-class Choroid(NamedTuple):
-    """A volume's choroid. A thickness is NaN where it is not visible."""
-
-    mean: float
-    subfoveal: float
-    unit: str  # um or pixels
-    csi_found: float  # of the A-lines that have a Bruch's membrane
-    fovea: tuple[int, int] | None  # B-scan and A-line
 
 
 @discreetly()
