@@ -28,6 +28,6 @@ elif [ -x "$lender" ]; then
   "$python" -m pip install --quiet --no-deps "monai==$monai"
   "$lender" -c "$packages" >"$own/borrowed.pth"
 fi
-"$python" -m pip install --quiet torch==2.13.0 pytest hypothesis -e '.[deploy]'
+"$python" -m pip install --quiet torch==2.13.0 pytest pytest-xdist hypothesis -e '.[deploy]'
 
-"$python" -m pytest tests/deploy "$@"
+"$python" -m pytest -n 0 tests/deploy "$@"

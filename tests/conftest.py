@@ -27,6 +27,13 @@ def own_run_store(tmp_path_factory):
         os.environ.pop(name, None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests run on every core at once."""
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def real():
     """The real recordings, which are no part of the project."""

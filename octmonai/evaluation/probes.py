@@ -37,8 +37,11 @@ class Probes:
         self.images = [reconstruct_bscan(codes, scanner) for codes in bscans]
         rng, count = np.random.default_rng(seed), -(-_PLACES * _PITCH // len(bscans[0]))
         self.rungs = [
-            [self._with_reflectors(rng.integers(len(bscans)), level, rng) for _ in range(count)]
-            for level in _LADDER_DB
+            [
+                self._with_reflectors(int(rng.integers(len(bscans))), level, rng)
+                for _ in range(count)
+            ]
+            for level in _LADDER_DB.tolist()
         ]
         self.shadowed = [self._with_shadows(codes) for codes in bscans]
 

@@ -45,7 +45,7 @@ def write_mlmodel(folder: Path, card: ModelCard) -> None:
         result = [TensorSpec(np.dtype("float32"), (-1,), name) for name in card.classes]
     elif card.network == "segmenter":
         options = [ParamSpec(f"{axis}_um", "double", 0.0) for axis in ("bscan", "depth", "aline")]
-    parameters = ParamSchema(options) if options else None
+    parameters: Any = ParamSchema(options) if options else None
     signature = mlflow.models.ModelSignature(Schema([given]), Schema(result), parameters)
     described = mlflow.models.Model(signature=signature)
     described.add_flavor("python_function", loader_module=__name__, data="models")

@@ -52,8 +52,8 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
         cases.append(Case(subject, label, paths, part))
     if not cases:
         raise InputError(f"{path} lists no images. Add a line for each file.")
-    if subject := _shared_subject(cases, "part"):
-        raise InputError(f"{path} has {subject} in two parts, which would leak. Give it one.")
+    if shared := _shared_subject(cases, "part"):
+        raise InputError(f"{path} has {shared} in two parts, which would leak. Give it one.")
     return cases
 
 
