@@ -81,6 +81,7 @@ class Checkpoints:
 
     def attach(self, trainer: ConditionalTrainer) -> None:
         self.trainer = trainer
+        self.identity |= {key: str(value) for key, value in trainer.settings.items()}
         self.validator.logger.disabled = True
         self.validator.add_event_handler(Events.COMPLETED, self._keep_if_best)
         trainer.add_event_handler(Events.GET_BATCH_STARTED, self._between_steps)

@@ -30,7 +30,7 @@ def launch(
             return
         card = checkpoints.card
         name = f"train {card.method}, {card.subject}"
-        settings = settings | {"workers": workers.count()}
+        settings = settings | trainer.settings | {"workers": workers.count()}
         if card.scanner:
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))

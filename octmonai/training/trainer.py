@@ -89,6 +89,13 @@ class ConditionalTrainer(Trainer):
         self.state.epoch = iteration // self.state.epoch_length
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Those that a config may work out from others, as they came out."""
+        own = self.optimizers["generator"].defaults
+        found = {"batch_size": self.batch_size, "epoch_length": self.state.epoch_length}
+        return found | {"learning_rate": own["lr"], "betas": own.get("betas")}
+
+    @property
     def seconds_spent(self) -> float:
         """In this launch and those before it."""
         return self._earlier_seconds + time.monotonic() - self._started

@@ -85,7 +85,7 @@ def test_a_run_has_its_parameters_curves_pictures_and_model(pix2pix):
     expected = {
         "l1_weight": "10",
         "learning_rate": "0.0002",
-        "betas": "['0.5', '0.999']",
+        "betas": "(0.5, 0.999)",
         "batch_size": "1",
     }
     assert expected.items() <= run.data.params.items()
