@@ -61,6 +61,14 @@ def explain(error: BaseException | None) -> str | None:
     return None
 
 
+def print_notes() -> logging.Handler:
+    """For a program's entry point: print each note as a line. Returns the handler that does."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("note: %(message)s"))
+    logging.getLogger("octmonai").addHandler(handler)
+    return handler
+
+
 def print_errors_as_one_line() -> None:
     """For a program's entry point: end on a user's mistake with a line, not a traceback."""
 

@@ -9,7 +9,7 @@ import octmonai
 from octmonai import workers
 from octmonai.cli import imaging, learning, packing, polarization, setup, studies, tools
 from octmonai.cli.options import Parser
-from octmonai.errors import explain
+from octmonai.errors import explain, print_notes
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,9 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if not (options.pop("shared", False) or workers.leave_to_first()):
         return 0
 
-    notes, logger = logging.StreamHandler(), logging.getLogger("octmonai")
-    notes.setFormatter(logging.Formatter("note: %(message)s"))
-    logger.addHandler(notes)
+    notes = print_notes()
     # Being told to stop unwinds like Ctrl-C, so that no half-written file is left.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -42,5 +40,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     finally:
         signal.signal(signal.SIGTERM, before)
-        logger.removeHandler(notes)
+        logging.getLogger("octmonai").removeHandler(notes)
     return 0

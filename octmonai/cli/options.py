@@ -86,6 +86,12 @@ def add_models(parser: Parser, summary: str, required: bool = False) -> None:
     )
 
 
+def add_pixel_um(parser: Parser) -> None:
+    parser.add_argument(
+        "--pixel-um", nargs=2, type=float, metavar=("DEPTH", "ALINE"), help="default: the files'"
+    )
+
+
 def add_part(parser: Parser) -> None:
     parser.add_argument("--part", choices=["test", "validation", "all"], default="test")
 

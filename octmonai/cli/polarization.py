@@ -11,6 +11,7 @@ from octmonai.cli.options import (
     add_models,
     add_out,
     add_part,
+    add_pixel_um,
     add_recording,
     add_seed,
     add_series,
@@ -98,9 +99,7 @@ def add_intensity(parser: Parser) -> None:
         "--intensity-scale", choices=["db", "linear"], help="if the files do not say"
     )
     _add_range(parser, "intensity", "or else the stored values of black and white")
-    parser.add_argument(
-        "--pixel-um", nargs=2, type=float, metavar=("DEPTH", "ALINE"), help="default: the files'"
-    )
+    add_pixel_um(parser)
     parser.add_argument("--wavelength-nm", type=float, metavar="NM", help="default: the files'")
 
 

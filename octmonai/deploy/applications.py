@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from monai.deploy.core import Application
 
-from octmonai.cli.options import Parser, add_series
+from octmonai.cli.options import Parser, add_pixel_um, add_series
 from octmonai.cli.polarization import add_intensity
 from octmonai.deploy.operators import FunctionOperator, Job, SourceOperator
 from octmonai.inference.applications import PROFILE
@@ -86,13 +86,7 @@ class SegmentationApplication(Chain):
 
     @staticmethod
     def add_options(parser: Parser) -> None:
-        parser.add_argument(
-            "--pixel-um",
-            nargs=2,
-            type=float,
-            metavar=("DEPTH", "ALINE"),
-            help="default: the files'",
-        )
+        add_pixel_um(parser)
 
     def read(self, job: Job) -> Images:
         return open_series(job.delivery.paths)

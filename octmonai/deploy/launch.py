@@ -10,7 +10,7 @@ from monai.deploy.core import RuntimeEnv, init_app_context
 
 from octmonai.cli.options import Parser
 from octmonai.deploy.applications import APPLICATIONS, Setting
-from octmonai.errors import InputError
+from octmonai.errors import InputError, print_notes
 from octmonai.inference.applications import CONFIG, application_for, classified_image, load_models
 
 _LEVELS = ["DEBUG", "INFO", "WARN", "ERROR", "CRITICAL"]
@@ -39,7 +39,8 @@ def launch(name: str, home: Path) -> None:
     beside = RuntimeEnv({"model": ("HOLOSCAN_MODEL_PATH", str(home.parent / "models"))})
     context = init_app_context([sys.argv[0], "--log-level", level], beside)
     context.update({key: options.pop(key) for key in ("input", "output", "model")})
-    _print_notes()
+    print_notes()
+    logging.getLogger("octmonai").propagate = False  # the SDK would print them again
 
     models = load_models(Path(context.model_path))
     classified = classified_image(Path(os.environ.get("HOLOSCAN_CONFIG_PATH", home / CONFIG)))
@@ -56,10 +57,3 @@ def launch(name: str, home: Path) -> None:
         raise KeyboardInterrupt  # the SDK takes Ctrl-C and SIGTERM, and returns as if all were well
     if done < total:
         raise SystemExit(1)
-
-
-def _print_notes() -> None:
-    notes, logger = logging.StreamHandler(), logging.getLogger("octmonai")
-    notes.setFormatter(logging.Formatter("note: %(message)s"))
-    logger.addHandler(notes)
-    logger.propagate = False

@@ -8,6 +8,7 @@ from sklearn.manifold import TSNE
 from sklearn.metrics import roc_curve
 
 from octmonai.evaluation.rendering import encode, plain
+from octmonai.signal.picking import evenly
 
 _MOST_EMBEDDED = 500
 
@@ -59,7 +60,7 @@ def draw_embeddings(panels: Mapping[str, Mapping[str, np.ndarray]], labels: Sequ
     figure = Figure(
         figsize=(5.6 * min(len(panels), 2), 4.8 * ((len(panels) + 1) // 2)), layout="constrained"
     )
-    chosen = np.unique(np.linspace(0, len(labels) - 1, _MOST_EMBEDDED).astype(int))
+    chosen = evenly(len(labels), _MOST_EMBEDDED)
     classes = np.array(labels)[chosen]
     for number, (title, sets) in enumerate(panels.items(), 1):
         axes = figure.add_subplot((len(panels) + 1) // 2, min(len(panels), 2), number)

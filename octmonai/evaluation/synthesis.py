@@ -18,6 +18,7 @@ from octmonai.io.tables import as_text
 from octmonai.metrics import corr2, ssim_map
 from octmonai.recordings.polarization import PolarizationSet
 from octmonai.signal.contrasts import CONTRASTS, overlay
+from octmonai.signal.picking import evenly
 from octmonai.simulate.tissues import NAMES
 
 Item = dict[str, Any]
@@ -39,7 +40,8 @@ def fit_lookup(data: PolarizationSet, indices: Sequence[int]) -> Method:
     sums = np.zeros((len(data.contrasts) + 1, _LEVELS * _DEPTHS))  # the mask's sum is the count
     for item in Squares(data, data.spread(indices, _FITTED_BSCANS)):
         mask = item["label"][-1] > 0
-        sums += [np.bincount(cells(item)[mask], own[mask], sums.shape[1]) for own in item["label"]]
+        inside = cells(item)[mask]
+        sums += [np.bincount(inside, own[mask], sums.shape[1]) for own in item["label"]]
     means = sums[:-1].sum(axis=1, keepdims=True) / max(sums[-1].sum(), 1)
     table = ((sums[:-1] + means) / (sums[-1] + 1)).astype(np.float32)
     return lambda item: dict(zip(data.contrasts, map(Estimate, table[:, cells(item)]), strict=True))
@@ -113,7 +115,7 @@ def summarise_squares(rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
 def draw_gallery(squares: Squares, methods: Mapping[str, Method], count: int = 4) -> bytes:
     """Some squares' intensity, then each contrast as measured and as each method has it."""
     data, lines = squares.data, []
-    for index in np.unique(np.linspace(0, len(squares) - 1, count).astype(int)):
+    for index in evenly(len(squares), count):
         item = squares[index]
         picture, mask = item["image"][0], item["label"][-1] > 0
         results = {name: method(item) for name, method in methods.items() if name != LOOKUP}

@@ -1,10 +1,10 @@
 """From a two-channel recording to a folder of polarization images."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from octmonai.codec.workers import in_order
 from octmonai.errors import concerning
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
@@ -13,9 +13,6 @@ from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Recording
 from octmonai.signal.contrasts import SHOWN, intensity_picture
 from octmonai.signal.polarimetry import DOPU_WINDOW, check_polarimetry, measure_place
-from octmonai.signal.threads import in_parallel
-
-_CHUNK_PIXELS = 2**20
 
 
 def save_polarimetry(
@@ -33,7 +30,7 @@ def save_polarimetry(
         scanners[0], "measured", Levels(scale="dbfs", range=scanners[0].display_db)
     )
     facts = facts.changed(description=facts.description + first.caveats)
-    step, size = max(_CHUNK_PIXELS // (depths * alines * repeats), 2), (count, depths, alines)
+    size = (count, depths, alines)
     with (
         staging(out) as stage,
         contrast_arrays(
@@ -42,21 +39,18 @@ def save_polarimetry(
         image_writer(stage / "stokes.npy", Volume((count, 4, depths, alines), facts)) as stokes,  # type: ignore[arg-type]
     ):
         overlays = {name: stage / f"overlays/{name}.png" for name in SHOWN}
-        results: dict[int, dict[str, np.ndarray]] = {}
+        stamp = "simulated" * scanners[0].simulated
 
-        def one(codes: dict[int, np.ndarray], number: int) -> None:
-            at = min(codes) + number
-            images = results[at] = measure_place(codes[at], scanners, window)._asdict()
+        def read(at: int) -> tuple[int, np.ndarray]:
+            return at, np.array([[c[at * repeats + n] for n in range(repeats)] for c in channels])
+
+        def measured(place: tuple[int, np.ndarray]) -> dict[str, np.ndarray]:
+            at, codes = place
+            images = measure_place(codes, scanners, window)._asdict()
             picture = intensity_picture(images["intensity"], Levels(scale="dbfs"))
-            stamp = "simulated" * scanners[0].simulated
             save_overlays(overlays, (at, count), picture, images, facts.description, stamp)
+            return images
 
-        for start in range(0, count, step):
-            codes = {
-                at: np.array([[c[at * repeats + n] for n in range(repeats)] for c in channels])
-                for at in range(start, min(start + step, count))
-            }
-            in_parallel(partial(one, codes), len(codes))
-            for images in map(results.pop, codes):
-                write(images)
-                stokes(images["stokes"])
+        for images in in_order(measured, map(read, range(count))):
+            write(images)
+            stokes(images["stokes"])

@@ -14,7 +14,7 @@ from octmonai.inference.images import restore_picture
 from octmonai.inference.model import Model, ModelCard, load_model
 from octmonai.inference.restoration import restore
 from octmonai.inference.segmentation import find_boundaries
-from octmonai.inference.synthesis import contrasts_of
+from octmonai.inference.synthesis import contrasts_of, takes_pictures
 from octmonai.io.facts import Levels
 from octmonai.scanner import Scanner
 from octmonai.signal.contrasts import intensity_picture
@@ -66,7 +66,7 @@ class _Predictor:
         if card.images:
             return np.array([restore_picture(picture, model) for picture in data])
         if card.intensity:
-            shown = card.intensity.scale == "display"
+            shown = takes_pictures(model)
             levels = Levels(scale="display", range=(0, 1)) if shown else Levels(scale="dbfs")
             found = [contrasts_of(intensity_picture(image, levels), [model]) for image in data]
             return {key: np.array([one[key] for one in found], np.float32) for key in found[0]}

@@ -116,6 +116,12 @@ def pictures_for(
     return (intensity_picture(image, levels) for image in images)
 
 
+def provenance(models: Sequence[Model]) -> str:
+    """What every synthetic file says of itself."""
+    simulated = any(model.card.data.get("simulated") for model in models)
+    return "estimated from intensity" + " by a model of simulated tissue" * simulated
+
+
 def takes_pictures(model: Model) -> bool:
     return bool(model.card.intensity and model.card.intensity.scale == "display")
 

@@ -11,7 +11,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.inference.classification import classify
 from octmonai.inference.model import Model
-from octmonai.inference.synthesis import contrasts_of, pictures_for
+from octmonai.inference.synthesis import contrasts_of, pictures_for, provenance
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write
 from octmonai.io.writers.contrasts import stamped
@@ -53,7 +53,7 @@ def save_synthetic(
     if not (classified and classifier):
         return
     comment = (
-        f"The classifier was shown {_title(classified)}, {_origin(synthesizers)}. "
+        f"The classifier was shown {_title(classified)}, {provenance(synthesizers)}. "
         "No polarization was measured."
     )
     comment += " It was trained on simulated tissue." * bool(classifier.card.data.get("simulated"))
@@ -100,7 +100,7 @@ def _as_picture(name: str, image: np.ndarray) -> np.ndarray:
 
 
 def _facts(images: Images, name: str, models: Sequence[Model]) -> Facts:
-    description = f"{_title(name)}, {_origin(models)}"
+    description = f"{_title(name)}, {provenance(models)}"
     return images.facts.changed(description=description, levels=_levels(name))
 
 
@@ -111,8 +111,3 @@ def _levels(name: str) -> Levels:
 def _title(name: str) -> str:
     contrast, _, kind = name.partition("_")
     return f"{_MARK} {CONTRASTS[contrast].title} {kind}".rstrip()
-
-
-def _origin(models: Sequence[Model]) -> str:
-    simulated = any(model.card.data.get("simulated") for model in models)
-    return "estimated from intensity" + " by a model of simulated tissue" * simulated

@@ -12,7 +12,13 @@ from octmonai.errors import InputError
 from octmonai.inference.batches import output_names, raise_if_failed
 from octmonai.inference.each import for_each
 from octmonai.inference.model import Model
-from octmonai.inference.synthesis import Sources, as_synthesizers, contrasts_of, pictures_for
+from octmonai.inference.synthesis import (
+    Sources,
+    as_synthesizers,
+    contrasts_of,
+    pictures_for,
+    provenance,
+)
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES
@@ -55,10 +61,7 @@ def _save(
     images: Images, pictures: Iterable[np.ndarray], models: list[Model], folder: Path
 ) -> None:
     check_empty(folder)
-    description = "SYNTHETIC, estimated from intensity"
-    description += " by a model of simulated tissue" * any(
-        m.card.data.get("simulated") for m in models
-    )
+    description = f"SYNTHETIC, {provenance(models)}"
     facts = images.facts.changed(
         description=description, levels=Levels(scale="display", range=(0, 1))
     )

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import InputError
+from octmonai.signal.picking import evenly
 
 
 class Scans:
@@ -48,7 +49,7 @@ class Scans:
     def spread(self, indices: Sequence[int] | None = None, count: int = 8) -> list[int]:
         """At most `count` evenly spaced B-scans, of `indices` or of all."""
         indices = range(len(self)) if indices is None else indices
-        picks = np.unique(np.linspace(0, len(indices) - 1, count * bool(len(indices))).astype(int))
+        picks = evenly(len(indices), count)
         return [indices[pick] for pick in picks]
 
     def fingerprint(self) -> str:

@@ -12,6 +12,7 @@ from octmonai.errors import InputError
 from octmonai.scanner import Scanner
 from octmonai.signal.decoding import measure, settle
 from octmonai.signal.display import with_levels
+from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
 
 DOPU_WINDOW = (5, 7)  # depths, A-lines
@@ -43,7 +44,7 @@ def polarimetry(
     scanner = decoded
     volume = np.reshape([first, second], (2, -1, scanner.repeats, *first.shape[1:]))
     if scanner.noise_db is None:
-        sample = first[np.unique(np.linspace(0, len(first) - 1, 8).astype(int))]
+        sample = first[evenly(len(first), 8)]
         images = reconstruct_volume(sample, scanner)
         scanner = with_levels(scanner.replace(display_db=(-1, 0)), images, noise=True)
     places = (

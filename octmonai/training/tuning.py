@@ -16,6 +16,7 @@ from octmonai.errors import InputError, note
 from octmonai.inference.model import CARD, ModelCard, read_card
 from octmonai.metrics import psnr
 from octmonai.networks.denoiser import Denoiser
+from octmonai.signal.picking import evenly
 from octmonai.tracking import tracked
 from octmonai.training.checkpoints import check_free
 from octmonai.training.packaging import log_bundle, save_bundle
@@ -72,9 +73,7 @@ def tune(
 
 def _pictures(dataset: Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Some items' low-bit pictures, and their references."""
-    items = [
-        dataset[int(at)] for at in np.unique(np.linspace(0, len(dataset) - 1, count).astype(int))
-    ]
+    items = [dataset[at] for at in evenly(len(dataset), count)]
     noisy, clean = (
         np.array([convert_to_numpy(i[key])[0] for i in items]) for key in ("image", "label")
     )
