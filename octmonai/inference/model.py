@@ -3,28 +3,31 @@
 Both are read as data. The folder's configs, which can hold code, are never run here.
 """
 
-from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from typing import Any, Literal
+from __future__ import annotations
 
-import torch
-from monai.utils import ensure_tuple
+import ctypes
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from safetensors.torch import load_file, save
+from safetensors.numpy import load_file, save
 
 import octmonai
 from octmonai.errors import InputError, concerning, reading
 from octmonai.io.atomic import staging
 from octmonai.io.facts import Levels
-from octmonai.networks import build_network
-from octmonai.networks.hardware import default_device, has_fast_bfloat16
-from octmonai.networks.unet import Rectified
 from octmonai.scanner import Scanner
 from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
 
+if TYPE_CHECKING:
+    import torch
+
 CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
-_QUICK = ("restorer", "segmenter", "synthesizer")
 
 
 class ModelCard(BaseModel):
@@ -57,55 +60,89 @@ class ModelCard(BaseModel):
         return " and ".join(self.contrasts) or " or ".join(self.classes) or "images"
 
 
-@dataclass(frozen=True)
 class Model:
-    card: ModelCard
-    network: torch.nn.Module
-    folder: Path
+    """A card and its weights. A restorer on a CPU runs without torch, which is slow to import."""
+
+    def __init__(self, folder: Path, device: torch.device | str | None, quick: bool) -> None:
+        self.folder, self.card, self._device, self._quick = folder, read_card(folder), device, quick
+        self._compiled: Callable[[np.ndarray], np.ndarray] | None = None
+        with reading(folder / WEIGHTS, "Copy the whole model folder again."):
+            self._weights = load_file(folder / WEIGHTS)
+            if not all(np.isfinite(weight).all() for weight in self._weights.values()):
+                raise InputError(
+                    f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again."
+                )
+            if quick and self.card.network == "restorer" and self.on_cpu:
+                from octmonai.compiled.restorer import CompiledRestorer
+
+                self._compiled = CompiledRestorer(self._weights, **self.card.arguments)
+            else:
+                self.network  # noqa: B018 (so that damage shows now)
 
     @property
     def files(self) -> list[Path]:
         return [self.folder / CARD, self.folder / WEIGHTS]
 
-    @property
+    @cached_property
     def device(self) -> torch.device:
-        return next(self.network.parameters()).device
+        import torch
+
+        from octmonai.networks.hardware import default_device
+
+        return torch.device(self._device or default_device())
+
+    @cached_property
+    def on_cpu(self) -> bool:
+        return not (self._device or _has_gpu_driver()) or self.device.type == "cpu"
+
+    @cached_property
+    def network(self) -> torch.nn.Module:
+        from octmonai.networks.registry import stored_network
+
+        with concerning(self.folder / CARD):
+            network = stored_network(self.card.network, self.card.arguments, self._weights)
+        del self._weights
+        for part in network.to(self.device).modules():
+            if self._quick and self.on_cpu and hasattr(part, "freeze_for_cpu"):
+                part.freeze_for_cpu()  # type: ignore[operator]
+        return network
+
+    def predict(self, channels: np.ndarray) -> np.ndarray:
+        """The network's output for one input, both without a batch axis."""
+        if self._compiled:
+            return self._compiled(channels)
+        import torch
+
+        with torch.inference_mode():
+            return self.network(torch.from_numpy(channels)[None].to(self.device))[0].cpu().numpy()
+
+
+def _has_gpu_driver() -> bool:
+    for library in ("libcuda.so.1", "nvcuda.dll"):
+        with suppress(OSError):
+            return bool(ctypes.CDLL(library))
+    return Path("/dev/kfd").exists()  # AMD's
 
 
 def load_model(
-    folder: str | PathLike[str], device: torch.device | str | None = None, quick: bool = True
+    folder: str | os.PathLike[str], device: torch.device | str | None = None, quick: bool = True
 ) -> Model:
-    """Read the model in a bundle folder. `quick` lets a restorer use bfloat16 where that pays."""
-    folder = Path(folder)
-    card = read_card(folder)
-    with reading(folder / WEIGHTS, "Copy the whole model folder again."):
-        # Built without memory, so that a damaged card cannot ask for more than the weights hold.
-        with torch.device("meta"), concerning(folder / CARD):
-            network = build_network(card.network, card.arguments)
-        network.load_state_dict(load_file(folder / WEIGHTS), assign=True)
-    if not all(weight.isfinite().all() for weight in network.parameters()):
-        raise InputError(f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again.")
-    device = torch.device(device or default_device())
-    quick = quick and card.network in _QUICK and has_fast_bfloat16(device)
-    network.to(device, torch.bfloat16 if quick else torch.float32, memory_format=_layout(card))  # type: ignore[call-overload]
-    network.eval().requires_grad_(False)
-    for layer in network.modules() if quick and device.type == "cpu" else ():
-        if isinstance(layer, Rectified):
-            layer.fuse()
-    return Model(card, network, folder)
+    """Read the model in a bundle folder, for a GPU if there is one.
+
+    `quick` runs our small U-Nets in Numba on a CPU. Such a network cannot be trained or exported.
+    """
+    return Model(Path(folder), device, quick)
 
 
 def plain_network(folders: Any, untrained: str | None = None) -> torch.nn.Module:
     """The first model's network in float32 on the CPU, for MONAI's checks and exporters. A bundle
     without weights gets the `untrained` one."""
-    folder = Path(ensure_tuple(folders)[0])
+    from octmonai.networks import build_network
+
+    folder = Path(folders if isinstance(folders, str | os.PathLike) else folders[0])
     if untrained and not (folder / CARD).exists():
         return build_network(untrained, {}).eval()
     return load_model(folder, "cpu", quick=False).network
-
-
-def _layout(card: ModelCard) -> torch.memory_format:
-    return torch.contiguous_format if card.picture_size else torch.channels_last
 
 
 def read_card(folder: Path) -> ModelCard:
@@ -120,6 +157,8 @@ def read_card(folder: Path) -> ModelCard:
 
 def save_model(folder: Path, card: ModelCard, weights: dict[str, torch.Tensor]) -> None:
     with staging(folder / CARD.parent) as stage:
-        tensors = {name: value.contiguous() for name, value in weights.items()}
+        tensors = {
+            name: value.detach().cpu().contiguous().numpy() for name, value in weights.items()
+        }
         (stage / WEIGHTS.name).write_bytes(save(tensors))  # `save_file` lets only its owner read
         (stage / CARD.name).write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n")

@@ -1,13 +1,10 @@
 """Restoring arrays of fringes with a model."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
@@ -144,12 +141,11 @@ def restore_volume(
         if uncertainty:
             deviations[index] = deviation
 
-    if len(volume) > 1 and model.device.type == "cpu" and not model.card.picture_size:
-        with _one_torch_thread():  # a B-scan to each core: the layers are too small to share
-            in_parallel(one, len(volume))
-    else:
+    if model.card.picture_size:  # torch shares out each of these large layers itself
         for index in range(len(volume)):
             one(index)
+    else:
+        in_parallel(one, len(volume))
     return images, deviations
 
 
@@ -159,10 +155,10 @@ def restore_bscan(
     """One B-scan of decoded codes, with a model and scanner that `match` gave."""
     plain = reconstruct_bscan(codes, scanner)
     if size := model.card.picture_size:
-        picture = predict(model, resize(to_picture(plain, scanner), size)[None])[0]
+        picture = model.predict(resize(to_picture(plain, scanner), size)[None])[0]
         return Restored(from_picture(picture, plain, scanner), picture=picture)
     features, noise_db, trust = gather_evidence(codes, scanner)
-    output = predict(model, features) if trust.any() else None
+    output = model.predict(features) if trust.any() else None
     image, deviation = finish(output, plain, noise_db, trust, scanner)
     if texture_seed is not None:
         image = add_texture(image, deviation * trust, plain, texture_seed)
@@ -170,15 +166,4 @@ def restore_bscan(
 
 
 def predict(model: Model, channels: np.ndarray) -> np.ndarray:
-    with torch.inference_mode():
-        return model.network(torch.from_numpy(channels)[None].to(model.device))[0].cpu().numpy()
-
-
-@contextmanager
-def _one_torch_thread() -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+    return model.predict(channels)

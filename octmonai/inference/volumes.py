@@ -3,10 +3,9 @@
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from ignite.engine import Engine, Events
-from monai.utils import convert_to_numpy
 
 from octmonai.errors import InputError, concerning
 from octmonai.inference.model import Model
@@ -74,14 +73,17 @@ class Restoration:
             for file in files_written(out, count)
         ]
 
-    def save_from(self, evaluator: Engine) -> None:
+    def save_from(self, evaluator: Any) -> None:
         """Run an evaluator whose items end with `"pred"` in dBFS, and save those."""
+        from ignite.engine import Events
+        from monai.utils import convert_to_numpy
+
         evaluator.logger.disabled = True
         with ExitStack() as files:
             write_image, write_deviation = self._open(files)
 
-            def write(engine: Engine) -> None:
-                for output in engine.state.output:  # type: ignore[union-attr]
+            def write(engine: Any) -> None:
+                for output in engine.state.output:
                     write_image(convert_to_numpy(output["pred"])[0])
                     if self.uncertainty:
                         write_deviation(convert_to_numpy(output["uncertainty"])[0])

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from octmonai.compiled.restorer import WIDTHS
 from octmonai.networks.unet import BlockUNet, to_pixels
 from octmonai.signal.evidence import CHANNELS, EXCESS, NEPERS_PER_DB
-
-WIDTHS = (32, 48, 64, 96, 96)
 
 
 class Restorer(BlockUNet):

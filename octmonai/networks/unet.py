@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from octmonai.compiled.unet import CompiledUNet
 
 
 class Rectified(nn.Conv2d):
@@ -14,28 +17,10 @@ class Rectified(nn.Conv2d):
     def __init__(self, inputs: int, outputs: int, stride: int = 1, residual: bool = False) -> None:
         super().__init__(inputs, outputs, 3, stride, padding=1)
         self.residual = residual
-        self._packed: Tensor | None = None
-
-    def fuse(self) -> None:
-        """For bfloat16 inference on a CPU: lay the weights out once, and do all in one pass."""
-        geometry = self.padding, self.stride, self.dilation, self.groups
-        self._packed = torch.ops.mkldnn._reorder_convolution_weight(
-            self.weight, *geometry, (1, self.in_channels, 64, 64)
-        )
 
     def forward(self, x: Tensor) -> Tensor:
-        if self._packed is not None:
-            return self._fused(x)
         y = self._conv_forward(x, self.weight, self.bias)
         return (y.add_(x) if self.residual else y).relu_()
-
-    @torch.jit.unused
-    def _fused(self, x: Tensor) -> Tensor:
-        fused = torch.ops.mkldnn._convolution_pointwise
-        given = self._packed, self.bias, self.padding, self.stride, self.dilation, self.groups
-        if self.residual:
-            return fused.binary(x, x, *given, "add", None, "relu", [], None)
-        return fused.default(x, *given, "relu", [], None)
 
 
 def to_blocks(image: Tensor) -> Tensor:
@@ -77,9 +62,24 @@ class BlockUNet(nn.Module):
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.compiled: CompiledUNet | None = None
+
+    def freeze_for_cpu(self) -> None:
+        """From now on run the present weights in Numba, which is quicker but has no gradients."""
+        weights = {name: value.numpy() for name, value in self.state_dict().items()}
+        widths = [layer.out_channels for layer in (self.stem, *self.down)]
+        self.compiled = CompiledUNet(weights, self.stem.in_channels, self.head.out_channels, widths)
+
+    @torch.jit.unused
+    def _compiled_body(self, blocks: Tensor) -> Tensor:
+        assert self.compiled
+        found = [self.compiled(image.permute(1, 2, 0).numpy()) for image in blocks.detach()]
+        return torch.from_numpy(np.stack(found))
 
     def body(self, blocks: Tensor) -> Tensor:
-        x = self.stem(blocks.to(self.stem.weight.dtype, memory_format=torch.channels_last))
+        if self.compiled is not None:
+            return self._compiled_body(blocks)
+        x = self.stem(blocks.contiguous(memory_format=torch.channels_last))
         skips: list[Tensor] = []
         for down, encode in zip(self.down, self.encode):  # noqa: B905 (TorchScript has no `strict`)
             skips.append(x)

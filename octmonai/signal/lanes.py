@@ -15,8 +15,9 @@ from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 LANES = 16
-_FLOATS = ir.VectorType(ir.FloatType(), LANES)
-_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+FLOATS = ir.VectorType(ir.FloatType(), LANES)
+INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+ROUNDER = 1.5 * 2**23  # beside which float32 holds no fractions
 
 intrinsic: Any = extending.intrinsic  # which hides the first argument from callers
 kernel = njit(nogil=True, cache=True, error_model="numpy")
@@ -29,18 +30,18 @@ class _Lanes(types.Type):
 
 
 _lanes = _Lanes()
-register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, FLOATS))
 
 
-def _broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+def broadcast(context: Any, builder: Any, value: Any, kind: Any) -> Any:
     if kind == _lanes:
         return value
     scalar = context.cast(builder, value, kind, types.float32)
-    first = builder.insert_element(_FLOATS(None), scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTEGERS(None))
+    first = builder.insert_element(FLOATS(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, INTEGERS(None))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     start = builder.gep(context.make_array(kind)(context, builder, array).data, [index])
     vector = ir.VectorType(context.get_data_type(kind.dtype), LANES)
     return builder.bitcast(start, vector.as_pointer())
@@ -51,8 +52,8 @@ def load(_: Any, array: Any, index: Any) -> Any:
     """The 16 values from flat position `index` of a contiguous uint16 or float32 array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(_address(context, builder, array, *arguments), align=1)
-        return values if array.dtype == types.float32 else builder.uitofp(values, _FLOATS)
+        values = builder.load(address(context, builder, array, *arguments), align=1)
+        return values if array.dtype == types.float32 else builder.uitofp(values, FLOATS)
 
     return _lanes(array, types.intp), build
 
@@ -62,8 +63,8 @@ def store(_: Any, array: Any, index: Any, values: Any) -> Any:
     """Write 16 values from flat position `index` of a contiguous float32 array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, array, *arguments[:2])
-        builder.store(_broadcast(context, builder, arguments[2], values), address, align=1)
+        where = address(context, builder, array, *arguments[:2])
+        builder.store(broadcast(context, builder, arguments[2], values), where, align=1)
 
     return types.void(array, types.intp, values), build
 
@@ -72,8 +73,8 @@ def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def operation(_: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            a = _broadcast(context, builder, arguments[0], left)
-            return emit(builder, a, _broadcast(context, builder, arguments[1], right))
+            a = broadcast(context, builder, arguments[0], left)
+            return emit(builder, a, broadcast(context, builder, arguments[1], right))
 
         return _lanes(left, right), build
 
@@ -96,10 +97,13 @@ _overload(operator.sub, "fsub")
 _overload(operator.mul, "fmul")
 _overload(operator.truediv, "fdiv")
 
+larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+
 
 @intrinsic
 def zeros(_: Any) -> Any:
-    return _lanes(), lambda *_: _FLOATS(None)
+    return _lanes(), lambda *_: FLOATS(None)
 
 
 @intrinsic
@@ -108,18 +112,22 @@ def transpose(_: Any, block: Any, target: Any, index: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         offsets = [context.get_constant(types.intp, row * LANES) for row in range(LANES)]
-        sources = [_address(context, builder, block, arguments[0], at) for at in offsets]
+        sources = [address(context, builder, block, arguments[0], at) for at in offsets]
         rows = [builder.load(source, align=1) for source in sources]
         half = LANES // 2
         zips = [[h + i // 2 + i % 2 * LANES for i in range(LANES)] for h in (0, half)]
         for _ in range(4):  # four perfect shuffles swap the row's four index bits with the column's
             pairs = [(rows[row], rows[row + half]) for row in range(half)]
-            rows = [builder.shuffle_vector(a, b, _INTEGERS(z)) for a, b in pairs for z in zips]
+            rows = [builder.shuffle_vector(a, b, INTEGERS(z)) for a, b in pairs for z in zips]
         for row, offset in zip(rows, offsets, strict=True):
             at = builder.add(arguments[2], offset)
-            builder.store(row, _address(context, builder, target, arguments[1], at), align=1)
+            builder.store(row, address(context, builder, target, arguments[1], at), align=1)
 
     return types.void(block, target, types.intp), build
+
+
+def _each(number: int) -> Any:
+    return INTEGERS([number] * LANES)
 
 
 @intrinsic
@@ -127,13 +135,10 @@ def _split(_: Any, values: Any) -> Any:
     """Positive values as (mantissa in 1..2, exponent)."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def each(number: int) -> Any:
-            return _INTEGERS([number] * LANES)
-
-        bits = builder.bitcast(arguments[0], _INTEGERS)
-        mantissa = builder.or_(builder.and_(bits, each(0x007FFFFF)), each(0x3F800000))
-        exponent = builder.sub(builder.lshr(bits, each(23)), each(127))
-        parts = [builder.bitcast(mantissa, _FLOATS), builder.sitofp(exponent, _FLOATS)]
+        bits = builder.bitcast(arguments[0], INTEGERS)
+        mantissa = builder.or_(builder.and_(bits, _each(0x007FFFFF)), _each(0x3F800000))
+        exponent = builder.sub(builder.lshr(bits, _each(23)), _each(127))
+        parts = [builder.bitcast(mantissa, FLOATS), builder.sitofp(exponent, FLOATS)]
         return cgutils.pack_array(builder, parts)
 
     return types.UniTuple(_lanes, 2)(values), build
@@ -146,6 +151,25 @@ def decibels(power: Any) -> Any:
     z = (mantissa - 1.41421356) / (mantissa + 1.41421356)
     series = z * (8.68588964 + z * z * (2.89529655 + z * z * 1.77))
     return (exponent + 0.5) * 3.01029996 + series
+
+
+@intrinsic
+def _two_to_the(_: Any, wholes: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        exponent = builder.add(builder.fptosi(arguments[0], INTEGERS), _each(127))
+        return builder.bitcast(builder.shl(exponent, _each(23)), FLOATS)
+
+    return _lanes(wholes), build
+
+
+@inline
+def exponential(values: Any, lowest: float, highest: float) -> Any:
+    """e to the power of values that are first clamped, within -80 to 80. Good to 4 parts in 1e6."""
+    values = smaller(larger(values, lowest), highest)
+    whole = values * 1.44269504 + ROUNDER - ROUNDER
+    x = values - whole * 0.69314718
+    series = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120)))))
+    return series * _two_to_the(whole)
 
 
 @inline
