@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+from octmonai.data.items import LazyItems
 from octmonai.networks.classifier import Classifier, as_input, extract_features
 from octmonai.recordings.cases import LabelledImages
 
 
-class LabelledPictures(Sequence[dict[str, Any]]):
-    """Each item is an `"image"`, read when asked for, and its class's number as `"label"`."""
+class LabelledPictures(LazyItems):
+    """Each item is an `"image"`, and its class's number as `"label"`."""
 
     def __init__(self, images: LabelledImages, indices: Sequence[int]) -> None:
         self.images, self.indices = images, indices
@@ -17,9 +18,7 @@ class LabelledPictures(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
+    def read(self, index: int) -> dict[str, Any]:
         picture = self.images.picture(self.indices[index])
         return {"image": as_input(picture), "label": self.labels[index]}
 

@@ -5,17 +5,17 @@ from typing import Any
 
 from monai.utils import ensure_tuple
 
+from octmonai.data.items import LazyItems
 from octmonai.data.transforms import CHECKED
 from octmonai.io.facts import Levels
 from octmonai.recordings import Pairs, Recording
 
 
-class BScans(Sequence[dict[str, Any]]):
-    """One item for each B-scan in `indices` and each bit depth in `bits`, read when asked for.
+class BScans(LazyItems):
+    """One item for each B-scan in `indices` and each bit depth in `bits`.
 
     Every key holds the recorded codes, axes (1, aline, sample), and `"label"` the reference's.
-    `"bits"` tells `Quantized` what
-    to keep, and `"recording_index"` is the place in the recording.
+    `"bits"` tells `Quantized` what to keep, and `"recording_index"` is the place in the recording.
     """
 
     def __init__(
@@ -32,10 +32,8 @@ class BScans(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self.indices) * len(self.bits)
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
-        position, depth = divmod(range(len(self))[index], len(self.bits))
+    def read(self, index: int) -> dict[str, Any]:
+        position, depth = divmod(index, len(self.bits))
         bscan = self.indices[position]
         codes = self.recording[bscan][None]
         item: dict[str, Any] = {CHECKED: bscan, "bits": self.bits[depth]}
@@ -46,7 +44,7 @@ class BScans(Sequence[dict[str, Any]]):
         return item
 
 
-class Unpaired(Sequence[dict[str, Any]]):
+class Unpaired(LazyItems):
     """Takes each `"image"` from one half of `indices` and each `"label"` from the other, so that
     no B-scan is ever seen at both depths. `examples(indices)` gives the items of some B-scans."""
 
@@ -56,13 +54,11 @@ class Unpaired(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self.images) if self.labels else 0
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
+    def read(self, index: int) -> dict[str, Any]:
         return self.images[index] | {"label": self.labels[index % len(self.labels)]["label"]}
 
 
-class PairedPictures(Sequence[dict[str, Any]]):
+class PairedPictures(LazyItems):
     """Each item is a low-bit `"image"` and its `"label"`: 0 to 1, with axes (1, depth, aline)."""
 
     def __init__(self, pairs: Pairs, indices: Sequence[int], levels: Levels) -> None:
@@ -71,9 +67,7 @@ class PairedPictures(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return len(self.indices)
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
+    def read(self, index: int) -> dict[str, Any]:
         sides = {"image": self.pairs, "label": self.pairs.references}
         return {
             key: side.picture(self.indices[index], self.levels)[None] for key, side in sides.items()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from monai.transforms import Randomizable, Transform
 
+from octmonai.data.items import LazyItems
 from octmonai.data.transforms import Item
 from octmonai.recordings.polarization import PolarizationSet
 from octmonai.signal.contrasts import SPAN_DB, SQUARE, two_squares
@@ -14,7 +15,7 @@ from octmonai.signal.contrasts import SPAN_DB, SQUARE, two_squares
 _ONE_CHANNEL_FLOOR_DB = 3.84  # how far its median noise lies under that of two channels' sum
 
 
-class Squares(Sequence[dict[str, Any]]):
+class Squares(LazyItems):
     """The second paper's preparation: two squares of each B-scan in `indices`, less its margins.
 
     `"image"` is the intensity picture, and `"label"` each of `contrasts` followed by the mask.
@@ -36,10 +37,8 @@ class Squares(Sequence[dict[str, Any]]):
     def __len__(self) -> int:
         return 2 * len(self.indices)
 
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return [self[at] for at in range(len(self))[index]]
-        position, side = divmod(range(len(self))[index], 2)
+    def read(self, index: int) -> dict[str, Any]:
+        position, side = divmod(index, 2)
         square = self._both(self.indices[position])[side].copy()
         item = {"image": square[:1], "label": square[1:-1], "tissue": square[-1]}
         return item | {"bscan": self.indices[position]}

@@ -48,7 +48,7 @@ def fit_head(
         Dataset(train),
         head,
         SimpleInferer(),
-        torch.optim.Adam(head.parameters(), learning_rate),
+        torch.optim.Adam(head.parameters(), learning_rate, fused=True),
         prepare_head(head, train),
         constant_then_linear,
         batch_size,

@@ -26,15 +26,16 @@ class ImagePool(nn.Module):
         self.register_buffer("count", torch.zeros((), dtype=torch.long))
 
     def forward(self, fakes: Tensor) -> Tensor:
-        shown = fakes.detach().clone()
-        for index, fake in enumerate(fakes.detach()):
-            if self.count < len(self.pictures):
-                self.pictures[self.count] = fake
-                self.count += 1
-            elif torch.rand(()) < 0.5:
-                place = int(torch.randint(len(self.pictures), ()))
-                shown[index], self.pictures[place] = self.pictures[place], fake
-        return shown
+        # No `if`, since a CUDA graph would keep the branch that it was recorded with.
+        shown, size = [], len(self.pictures)
+        for fake in fakes.detach().split(1):
+            filling, swap = self.count < size, torch.rand((), device=fake.device) < 0.5
+            place = torch.where(filling, self.count, torch.randint(size, (1,), device=fake.device))
+            earlier = self.pictures.index_select(0, place)
+            shown.append(torch.where(swap & ~filling, earlier, fake))
+            self.pictures.index_copy_(0, place, torch.where(swap | filling, fake, earlier))
+            self.count += filling
+        return torch.cat(shown)
 
 
 class CycleTrainer(ConditionalTrainer):

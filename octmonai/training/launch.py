@@ -72,7 +72,7 @@ def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoin
     def record() -> None:
         step = trainer.state.iteration
         metrics = {f"train_{name}": float(np.mean(values)) for name, values in losses.items()}
-        rate = trainer.optimizers["generator"].param_groups[0]["lr"]
+        rate = float(trainer.optimizers["generator"].param_groups[0]["lr"])
         metrics |= {f"validation_{key}": value for key, value in validator.state.metrics.items()}
         run.log_metrics(metrics | {"learning_rate": rate}, step)
         losses.clear()

@@ -1,5 +1,6 @@
 """Muon (Jordan et al., 2024) for convolutions, with Adam for what it does not suit."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,15 +20,17 @@ class Muon(torch.optim.Optimizer):
     """
 
     def __init__(self, parameters: Iterable[Tensor], lr: float, weight_decay: float = 0.02) -> None:
-        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
+        # `capturable` makes PyTorch load each step count onto its weight's device.
+        super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay, "capturable": True})
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            kept = 1 - group["lr"] * group["weight_decay"]
             for weight in group["params"]:
                 state, gradient = self.state[weight], weight.grad
                 if not state:
-                    state["step"] = torch.zeros(())
+                    state["step"] = weight.new_zeros(())
                     state["mean"], state["square"] = (
                         torch.zeros_like(weight),
                         torch.zeros_like(weight),
@@ -36,12 +39,13 @@ class Muon(torch.optim.Optimizer):
                 state["mean"].lerp_(gradient, 0.07)
                 if weight.dim() > 1 and len(weight) >= _SMALLEST_MATRIX:
                     direction = _orthogonal(gradient.lerp(state["mean"], 0.93))
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
+                    weight.mul_(kept)
                 else:
                     state["square"].lerp_(gradient.square(), 0.01)
-                    spread = (state["square"] / (1 - 0.99 ** state["step"])).sqrt()
+                    filled = 1 - (state["step"] * math.log(0.99)).exp()
+                    spread = (state["square"] / filled).sqrt()
                     direction = state["mean"] / (spread + 1e-8)
-                weight.sub_(direction, alpha=group["lr"])
+                weight.sub_(direction.mul_(group["lr"]))
 
 
 def _orthogonal(update: Tensor) -> Tensor:

@@ -2,25 +2,28 @@
 
 import itertools
 import math
+import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
-import numpy as np
 import torch
 from ignite.engine import Events
 from monai.data import Dataset
 from monai.engines import Trainer
 from monai.inferers import Inferer
-from monai.transforms import Randomizable
-from monai.utils import convert_to_tensor
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from octmonai import workers
 from octmonai.errors import InputError
 from octmonai.networks.hardware import keep_freed_memory, mixed_precision
+from octmonai.training.batches import Batch, batches
 from octmonai.training.parallel import average_gradients, copy_first_workers, largest
+from octmonai.training.replay import ReplayedStep
+
+_MOST_THREADS = 8  # that make batches for a GPU
 
 
 class ConditionalTrainer(Trainer):
@@ -34,6 +37,9 @@ class ConditionalTrainer(Trainer):
     `max_minutes` stops this launch. With `fit_to_minutes` the schedule is squeezed to end by
     then; without it, the next launch goes on. Under `torchrun`, each worker takes a batch of
     `batch_size` at each step.
+
+    On a GPU `_step` is replayed as a graph, so it must read no tensor's value and keep all its
+    state in `networks` and `optimizers`.
     """
 
     def __init__(
@@ -70,7 +76,6 @@ class ConditionalTrainer(Trainer):
         self.budget = math.inf if max_minutes is None else 60 * max_minutes
         self.progress = 0.0  # the share of the schedule that is done
         self._earlier_seconds, self._started = 0.0, time.monotonic()
-        self._order: tuple[int, np.ndarray] = (-1, np.empty(0))
         length = epoch_length or math.ceil(len(dataset) / (batch_size * workers.count()))
         super().__init__(device, max_epochs, (), length, decollate=False)
         self.logger.disabled = True  # it would repeat each error before our one line
@@ -81,8 +86,20 @@ class ConditionalTrainer(Trainer):
     def run(self) -> None:  # type: ignore[override]
         keep_freed_memory()
         copy_first_workers(self.networks.values())
-        self.data_loader = self._batches()
-        super().run()
+        device, threads = self.state.device, 0
+        if device.type == "cuda":  # on a CPU, the step itself takes every core
+            torch.backends.cudnn.benchmark = True
+            threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        optimizers = list(self.optimizers.values())
+        for group in (group for optimizer in optimizers for group in optimizer.param_groups):
+            group["lr"] = torch.zeros((), device=device)  # a graph would keep a number for ever
+        self.step = ReplayedStep(self._losses_of_step, device, self._changing_tensors, optimizers)
+        # The workers take turns along one run of batches.
+        first = self.state.iteration * workers.count() + workers.rank()
+        steps = itertools.count(first, workers.count())
+        self.data_loader = batches(self.dataset, self.batch_size, self.seed, steps, threads)
+        with closing(self.data_loader):
+            super().run()
 
     def resume_at(self, iteration: int, progress: float, seconds: float) -> None:
         self.state.iteration, self.progress, self._earlier_seconds = iteration, progress, seconds
@@ -121,41 +138,35 @@ class ConditionalTrainer(Trainer):
         if self._elapsed >= self.budget:
             self.terminate()
 
-    def _batches(self) -> Iterator[dict[str, Tensor]]:
-        # The workers take turns along one run of batches.
-        for step in itertools.count(
-            self.state.iteration * workers.count() + workers.rank(), workers.count()
-        ):
-            seed = int(np.random.SeedSequence([self.seed, step]).generate_state(1)[0])
-            torch.manual_seed(seed)
-            if isinstance(self.dataset.transform, Randomizable):
-                self.dataset.transform.set_random_state(seed)
-            first = step * self.batch_size
-            items = [self._item(position) for position in range(first, first + self.batch_size)]
-            yield {
-                key: torch.stack([convert_to_tensor(item[key]) for item in items])
-                for key in ("image", "label")
-            }
+    def _iteration(self, engine: Any, batchdata: Batch) -> dict[str, float]:
+        torch.manual_seed(batchdata["seed"])
+        for optimizer in self.optimizers.values():
+            for group in optimizer.param_groups:
+                share = group.get("share", 1) * self.schedule(self.progress)
+                group["lr"].fill_(optimizer.defaults["lr"] * share)
+        values = self.step(batchdata["image"], batchdata["label"]).tolist()
+        losses = dict(zip(self._loss_names, values, strict=True))
+        if not math.isfinite(total := sum(values)):  # before anything can save these weights
+            raise InputError(
+                f"the loss became {total} at step {self.state.iteration}. "
+                "Lower learning_rate, and check the data."
+            )
+        self._advance()
+        return losses
 
-    def _item(self, position: int) -> dict[str, Any]:
-        lap, place = divmod(position, len(self.dataset))
-        if lap != self._order[0]:
-            rng = np.random.default_rng([self.seed, lap])
-            self._order = lap, rng.permutation(len(self.dataset))
-        return self.dataset[int(self._order[1][place])]
+    def _changing_tensors(self) -> list[Tensor]:
+        owners = [network.state_dict() for network in self.networks.values()]
+        owners += [state for each in self.optimizers.values() for state in each.state.values()]
+        return [value for owner in owners for value in owner.values() if torch.is_tensor(value)]
 
-    def _iteration(self, engine: Any, batchdata: dict[str, Tensor]) -> dict[str, float]:
-        device = self.state.device
-        image, label = batchdata["image"].to(device), batchdata["label"].to(device)
+    def _losses_of_step(self, image: Tensor, label: Tensor) -> Tensor:
+        """As one tensor, so that reading them waits for a GPU only once."""
         for name, optimizer in self.optimizers.items():
             self.networks[name].train()
             optimizer.zero_grad()
-            for group in optimizer.param_groups:
-                share = group.get("share", 1) * self.schedule(self.progress)
-                group["lr"] = optimizer.defaults["lr"] * share
         terms = self._step(image, label)
-        self._advance()
-        return {name: value.item() for name, value in terms.items()}
+        self._loss_names = list(terms)
+        return torch.stack([value.detach().float() for value in terms.values()])
 
     def _step(self, image: Tensor, label: Tensor) -> dict[str, Tensor]:
         with mixed_precision(image.device):
@@ -180,11 +191,6 @@ class ConditionalTrainer(Trainer):
         return binary_cross_entropy_with_logits(logits, torch.full_like(logits, truth))
 
     def _descend(self, loss: Tensor, *names: str) -> None:
-        if not torch.isfinite(loss):
-            raise InputError(
-                f"the {names[0]}'s loss became {loss.item()} at step {self.state.iteration}. "
-                "Lower learning_rate, and check the data."
-            )
         loss.backward()
         for name in names:
             average_gradients(self.networks[name].parameters())

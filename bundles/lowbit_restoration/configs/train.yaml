@@ -128,9 +128,12 @@ validate:
   preprocessing: {_target_: Compose, transforms: "$@steps['before']"}
   postprocessing: {_target_: Compose, transforms: "$@steps['after']"}
   dataset:
-    _target_: Dataset
+    _target_: CacheDataset
     data: $octmonai.data.BScans(@recording, @recording.spread(@parts.validation, @val_bscans), @card.bits, ['image', 'plain', 'label'])
     transform: "@validate::preprocessing"
+    cache_num: $48 if @picture_size else 0  # the restorer's evidence is too large to keep
+    copy_cache: false
+    progress: false
   inferer: {_target_: octmonai.training.MixedPrecisionInferer}
   key_metric: {psnr: {_target_: octmonai.training.MeanScore, score: $octmonai.metrics.psnr}}
   evaluator:

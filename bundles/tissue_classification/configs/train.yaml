@@ -37,9 +37,15 @@ optimizer:
   _target_: torch.optim.Adam
   params: "$[{'params': @network_def.head.parameters()}] + [{'params': @network_def.resnet.parameters(), 'share': 0.1}] * @fine_tune"
   lr: "@learning_rate"
+  fused: true
 
 train:
-  dataset: {_target_: Dataset, data: $@pictures(@parts.train) if @fine_tune else @train_features}
+  dataset:
+    _target_: CacheDataset
+    data: $@pictures(@parts.train) if @fine_tune else @train_features
+    cache_num: $2048 * @fine_tune
+    as_contiguous: false  # a grey picture's three channels share their memory
+    progress: false
   inferer: "@inferer"
   handlers:
     - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
