@@ -12,7 +12,7 @@ from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
 from octmonai.recordings import Images, Recording
 from octmonai.signal.display import with_levels
-from octmonai.signal.reconstruction import reconstruct_field, reconstruct_volume
+from octmonai.signal.reconstruction import reconstruct_bscan, reconstruct_field
 from octmonai.signal.repeats import average_deviation, average_power
 
 WHITE_UNCERTAINTY_DB = 10
@@ -23,9 +23,8 @@ def save_reconstruction(
 ) -> list[Path]:
     scanner = recording.scanner_at(bits)
     with image_output(recording, out, "reconstructed", laterality) as write:
-        for chunk in recording.chunks(bits):
-            for image in reconstruct_volume(chunk, scanner):
-                write(image)
+        for image in recording.map(lambda codes: reconstruct_bscan(codes, scanner), bits):
+            write(image)
     return files_written(out, len(recording) // recording.repeats)
 
 
@@ -34,12 +33,10 @@ def save_complex(
 ) -> list[Path]:
     scanner = recording.scanner_at(bits)
     facts = _facts(recording, "complex signal, 1 at full scale", None, laterality)
-    with _output(
-        out, Volume(recording.image_shape, facts, np.dtype("<c8")), recording.inputs
-    ) as write:
-        for chunk in recording.chunks(bits):
-            for codes in chunk:
-                write(reconstruct_field(codes, scanner))
+    volume = Volume(recording.image_shape, facts, np.dtype("<c8"))
+    with _output(out, volume, recording.inputs) as write:
+        for field in recording.map(lambda codes: reconstruct_field(codes, scanner), bits):
+            write(field)
     return [out]
 
 

@@ -23,9 +23,9 @@ class Levels(BaseModel):
 
     def to_picture(self, image: np.ndarray) -> np.ndarray:
         assert self.range
-        share = np.clip(
-            (image.astype(np.float32) - self.range[0]) / (self.range[1] - self.range[0]), 0, 1
-        )
+        share = np.subtract(image, self.range[0], dtype=np.float32)
+        share /= self.range[1] - self.range[0]
+        share = share.clip(0, 1, out=share)
         return share**0.25 if self.scale == "linear" else share
 
     def to_db(self, image: np.ndarray) -> np.ndarray:

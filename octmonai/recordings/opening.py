@@ -1,9 +1,7 @@
 """From files and a profile to a checked recording."""
 
-from functools import reduce
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FRINGE_SUFFIXES, FringeFile, describes_itself, open_fringes
 from octmonai.io.octz import is_packed
 from octmonai.recordings.blanks import partners
+from octmonai.recordings.checking import blank_layout, checked_layout
 from octmonai.recordings.finding import Paths, find_files
 from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.recording import Recording
@@ -21,10 +20,9 @@ from octmonai.recordings.sidecars import (
     with_history,
 )
 from octmonai.scanner import Scanner
-from octmonai.scanner.layout import SCALE_KEYS, code_scale
+from octmonai.scanner.layout import code_scale
 from octmonai.scanner.profile import HISTORY_KEYS
 from octmonai.signal.background import mean_aline
-from octmonai.signal.decoding import Extent, check_extent, measure, settle
 from octmonai.signal.reconstruction import warn_if_erased
 
 Profile = Scanner | str | PathLike[str] | None
@@ -85,23 +83,16 @@ def check_recording(
     warn: bool,
 ) -> Recording:
     """`open_recording` for files that are open."""
-    layout = _with_files_own_keys(given, files)
-    extents = [_extent(file, layout) for file in files]
-    with concerning(files[0].path):
-        layout = settle(layout, reduce(Extent.joined, extents))
-    for file, extent in zip(files, extents, strict=True):
-        with concerning(file.path):
-            check_extent(extent, layout)
-
-    recording = Recording(files, layout, [*profile_files, *blanks])
+    recording = Recording(files, checked_layout(files, given), [*profile_files, *blanks])
     if blanks:
         recording.use_reference(_background(recording, blanks))
     if recording.scanner.lossy:
         note(f"{recording} is LOSSY: {recording.packing_noise}.")
     if warn:
         intact = recording.intact
-        with concerning(recording):
-            warn_if_erased(recording[intact[len(intact) // 2]], recording.scanner)
+        codes = recording[middle := intact[len(intact) // 2]]
+        with concerning(recording.locate(middle)[0].path):
+            warn_if_erased(codes, recording.scanner)
     return recording
 
 
@@ -151,62 +142,5 @@ def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:
     file = open_file(path, layout.without(*HISTORY_KEYS))
     if file.lost:
         raise InputError(f"{path} is damaged: {file.damage}. Send it again.")
-    _check_samples(file, layout)
-    short = layout.keep_alines and layout.keep_alines[1] > file.shape[1]
-    layout = layout.replace(repeats=1, reference=None, **({"keep_alines": None} if short else {}))
-    extent = _extent(file, layout)
-    with concerning(path):
-        check_extent(extent._replace(whole=True), layout)  # a dark frame has little range
-    blank = Recording([file], layout)
+    blank = Recording([file], blank_layout(file, layout))
     return np.mean([mean_aline(codes, blank.scanner)[0] for codes in blank], axis=0, dtype=float)
-
-
-def _with_files_own_keys(given: Scanner | None, files: list[FringeFile]) -> Scanner:
-    """The user's keys outrank the file's."""
-    first, keys = files[0], given.given() if given else {}
-    own: dict[str, Any] = {"samples": first.shape[2], **first.keys}
-    if "wavelengths" in keys:
-        own.pop("resample", None)
-    if "resample" in keys:
-        own.pop("wavelengths", None)
-    if "background" in keys:
-        own.pop("reference", None)
-    if first.profile:  # its channels lie apart now, whatever the original's profile says
-        keys.pop("channels", None)
-    elif "axial_um" in own and "axial_um" not in keys:
-        keys.pop("refractive_index", None)  # a vendor's size is not corrected twice
-    if first.reference and "background" not in keys:
-        own["reference"] = first.reference(0)
-    keys = {key: value for key, value in (own | keys).items() if key not in HISTORY_KEYS}
-    if noises := [file.packing_noise_db for file in files if file.packing_noise_db is not None]:
-        keys["packing_noise_db"] = max(noises)
-    with concerning(first.path):
-        layout = Scanner(**keys)
-    for file in files:
-        _check_samples(file, layout)
-        chirps = [each.keys.get("resample", ()) for each in (file, first)]
-        if not (given and given.resample) and not np.array_equal(chirps[0], chirps[1]):
-            raise InputError(
-                f"{file.path} is from another scanner than {first.path}. Give it apart."
-            )
-    return layout
-
-
-def _check_samples(file: FringeFile, layout: Scanner) -> None:
-    if file.shape[2] != layout.samples:
-        raise InputError(
-            f"{file.path} has {file.shape[2]} samples per A-line, not {layout.samples}. "
-            "Correct samples in the scanner profile."
-        )
-
-
-def _extent(file: FringeFile, layout: Scanner) -> Extent:
-    if file.profile and all(getattr(file.profile, k) == getattr(layout, k) for k in SCALE_KEYS):
-        zero = code_scale(layout)[0]
-        return Extent(zero, zero, True)  # it was checked when it was packed
-    extents = []
-    for index in (index for index in range(file.shape[0]) if index not in file.lost):
-        values = file.read(index)
-        with concerning(file.path):
-            extents.append(measure(values, layout))
-    return reduce(Extent.joined, extents)

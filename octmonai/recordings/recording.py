@@ -1,14 +1,17 @@
 """A run of B-scans from one scanner, in one file or many."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FringeFile
 from octmonai.io.octz import name_bscans
+from octmonai.io.overlap import Result
 from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import HISTORY_KEYS, NO_SIGNAL_DB
@@ -54,17 +57,20 @@ class Recording(Scans):
         file, place = self.locate(index)
         if place in file.lost:
             raise InputError(f"B-scan {place} of {file.path} is lost. Send the file again.")
-        codes = decode(file.read(place)[None], self.layout, index % len(self))[0]
-        if self.own_references and file.reference:
-            # The scanner has one reference, so each B-scan's drift from that is taken off here.
-            drift = (file.reference(place) - self.layout.reference)[
-                slice(*self.layout.crop or [None])
-            ]
-            if drift.any():
-                codes = np.clip(codes - drift.round(), 0, 2**self.scanner.bits - 1).astype(
-                    codes.dtype
-                )
-        return codes
+        return self.decoded(file.read(place), index)
+
+    def decoded(self, values: np.ndarray, index: int) -> np.ndarray:
+        """The codes that B-scan `index` would have with these stored values."""
+        file, place = self.locate(index)
+        codes = decode(values[None], self.layout, index % len(self))[0]
+        if not (self.own_references and file.reference):
+            return codes
+        # The scanner has one reference, so each B-scan's drift from that is taken off here.
+        drift = (file.reference(place) - self.layout.reference)[slice(*self.layout.crop or [None])]
+        if not drift.any():
+            return codes
+        steady = codes - drift.round().astype(np.float32)
+        return steady.clip(0, 2**self.scanner.bits - 1, out=steady).astype(codes.dtype)
 
     def use_reference(self, spectrum: Any) -> None:
         """Subtract these codes from every A-line, in place of any other background."""
@@ -139,24 +145,26 @@ class Recording(Scans):
         alines = len(range(*self.layout.keep_alines or [self.files[0].shape[1]]))
         return len(self), self.scanner.depths, alines
 
-    def chunks(self, bits: int | None = None) -> Iterator[np.ndarray]:
-        """The whole recording as volumes of bounded size, truncated to `bits`.
+    def map(self, job: Callable[[np.ndarray], Result], bits: int | None) -> Iterator[Result]:
+        """`job` of each B-scan's codes truncated to `bits`, in order, on every core.
 
         A lost B-scan is its own background, whose image has no signal at all.
         """
-        count, _, alines = self.image_shape
-        step = 2 * max(_CHUNK_SAMPLES // (2 * alines * self.scanner.samples), 1)
-        scanner = self.scanner_at(bits or None)
-        blank = np.broadcast_to(np.array(scanner.reference or 0, "f4"), (alines, scanner.samples))
-        for start in range(0, count, step):
-            yield np.stack(
-                [
-                    blank
-                    if at in self.lost
-                    else truncate(self[at], self.scanner.bits, scanner.bits)
-                    for at in range(start, min(start + step, count))
-                ]
-            )
+        scanner, alines = self.scanner_at(bits), self.image_shape[2]
+
+        def one(index: int) -> Result:
+            if index in self.lost:
+                return job(np.full((alines, scanner.samples), scanner.reference or 0, np.float32))
+            return job(truncate(self[index], self.scanner.bits, scanner.bits))
+
+        return in_order(one, range(len(self)))
+
+    def chunks(self, bits: int | None = None) -> Iterator[np.ndarray]:
+        """The B-scans that `map` sees, as volumes of bounded size."""
+        step = 2 * max(_CHUNK_SAMPLES // (2 * self.image_shape[2] * self.scanner.samples), 1)
+        bscans = self.map(lambda codes: codes, bits or None)
+        while chunk := list(islice(bscans, step)):
+            yield np.stack(chunk)
 
     def scanner_at(self, bits: int | None) -> Scanner:
         """The scanner of `chunks(bits)`."""

@@ -12,6 +12,7 @@ from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.fringes import HEADERLESS_SUFFIXES
+from octmonai.io.writers.arrays import start_npy
 from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.sidecars import profile_beside, references_beside
 from octmonai.scanner import Scanner
@@ -92,8 +93,7 @@ def unpack_to(
 def _write_values(part: "_Part", target: Path) -> None:
     with target.open("wb") as file:
         if target.suffix.lower() == ".npy":
-            header = {"descr": part.dtype.str, "fortran_order": False, "shape": part.shape}
-            np.lib.format.write_array_header_1_0(file, header)
+            start_npy(file, part.shape, part.dtype)
         start, size = file.tell(), part.dtype.itemsize * part.shape[1] * part.shape[2]
         for place, bscan in part.read():
             file.seek(start + place * size)

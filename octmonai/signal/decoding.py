@@ -43,21 +43,16 @@ def measure(values: np.ndarray, scanner: Scanner) -> Extent:
         raise InputError(f"it holds {values.dtype} values, not converter codes. Give raw fringes.")
     values = kept_part(values, scanner)
     high = float(values.max())
-    fits = (
-        values.dtype.kind == "u" and scanner.bit_depth and high < 2**scanner.bits
-    )  # the usual case
+    # The usual case needs no second look: unsigned codes cannot be too low.
+    fits = values.dtype.kind == "u" and scanner.bit_depth and high < 2**scanner.bits
     low = 0.0 if fits and not scanner.full_scale else float(values.min())
     if not np.isfinite([low, high]).all():
         raise InputError("it holds NaN or infinite values. Check dtype, or remove those A-lines.")
     whole = values.dtype.kind != "f" or np.array_equal(values, values.round())
     if scanner.bit_depth or not scanner.full_scale:
         return Extent(low, high, whole)
-    return Extent(
-        low,
-        high,
-        whole,
-        float(np.diff(np.unique(values.flat[:16384])).min(initial=high - low or 1)),
-    )
+    steps = np.diff(np.unique(values.flat[:16384]))
+    return Extent(low, high, whole, float(steps.min(initial=high - low or 1)))
 
 
 def settle(scanner: Scanner, extent: Extent) -> Scanner:
@@ -72,9 +67,9 @@ def settle(scanner: Scanner, extent: Extent) -> Scanner:
         return scanner.replace(bit_depth=bits)
     if scanner.bit_depth is None and not extent.whole:
         top = float(2 ** np.ceil(np.log2(largest)))
-        keys = {"bit_depth": 16, "full_scale": (-top if extent.low < 0 else 0.0, top)}
-        note(f"full_scale is not set; using {list(keys['full_scale'])}, which holds the values.")  # type: ignore[call-overload]
-        return scanner.replace(**keys)
+        ends = [-top if extent.low < 0 else 0.0, top]
+        note(f"full_scale is not set; using {ends}, which holds the values.")
+        return scanner.replace(bit_depth=16, full_scale=ends)
     if extent.low < -0.5 * scanner.dithered and "signed" not in scanner.model_fields_set:
         keys["signed"] = True
     if scanner.bit_depth is None:
@@ -120,15 +115,24 @@ def decode(values: np.ndarray, scanner: Scanner, first_bscan: int = 0) -> np.nda
     zero, step = code_scale(scanner)
     if values.dtype.kind != "f" and not scanner.full_scale:
         values = values >> scanner.shift if scanner.shift else values
-        return np.ascontiguousarray(
-            values.astype(np.int32) + int(-zero / step) if zero else values, np.uint16
-        )
-    exact = np.clip((values.astype(float) - zero) / step, 0, 2**scanner.bits - 1)
-    # Volts that were worked out from codes miss them by a rounding error.
-    whole = np.abs(exact - exact.round()).max() < 0.02
-    return np.ascontiguousarray(
-        exact.round() if whole else exact, np.uint16 if whole else np.float32
-    )
+        if zero:  # the sum wraps around, which is what a negative value needs
+            return np.add(values, round(-zero / step), dtype=np.uint16, casting="unsafe", order="C")
+        return np.ascontiguousarray(values, np.uint16)
+    # Single precision serves unless the range lies far from zero.
+    precision = np.result_type(values, np.float32 if abs(zero) <= step * 2**16 else np.float64)
+    exact = np.subtract(values, zero, dtype=precision, order="C")
+    exact /= step
+    exact.clip(0, 2**scanner.bits - 1, out=exact)
+    if _nearly_whole(exact[:, :1]) and _nearly_whole(exact):
+        return exact.round(out=exact).astype(np.uint16)
+    return exact.astype(np.float32, copy=False)
+
+
+def _nearly_whole(codes: np.ndarray) -> bool:
+    """Volts that were worked out from codes miss them by a rounding error."""
+    misses = codes.round()
+    misses -= codes
+    return bool(np.abs(misses, out=misses).max() < 0.02)
 
 
 def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]:

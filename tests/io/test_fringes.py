@@ -16,7 +16,6 @@ from hypothesis import strategies as st
 
 from octmonai import InputError, Scanner, open_recording, reconstruct
 from octmonai.inference.outputs import save_reconstruction
-from octmonai.io import containers
 
 CODES = np.random.default_rng(0).integers(1000, 3000, (3, 20, 64)).astype(np.uint16)
 REFERENCES = (2000 + np.arange(3)[:, None, None] + np.zeros((3, 4, 64))).astype("<u2")
@@ -104,7 +103,7 @@ WRITERS = {
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_array_formats_in_any_order_of_axes(tmp_path, name, monkeypatch):
-    monkeypatch.setattr(containers, "_BLOCK_BYTES", 11000)  # so that scattered B-scans need blocks
+    monkeypatch.setattr("octmonai.io.stored._BLOCK_BYTES", 11000)  # so that there are several
     path = tmp_path / name
     WRITERS[name](path, CODES)
     assert np.array_equal(read(path), CODES)

@@ -1,3 +1,5 @@
+import zlib
+
 import nibabel
 import numpy as np
 import pytest
@@ -48,6 +50,16 @@ def test_pictures_are_numbered_unless_there_is_one(tmp_path):
         "b.png",
     ]
     assert np.abs(np.asarray(Image.open(tmp_path / "a_0002.png")) / 255 - IMAGES[2]).max() < 0.002
+    with Image.open(tmp_path / "b.png") as picture:
+        assert picture.info["dpi"] == pytest.approx((25400 / 12, 25400 / 3.5), rel=1e-4)
+        assert Facts.parse(picture.info["Description"]).spacing_um == (30, 3.5, 12)
+
+
+def test_zipped_nifti_is_one_gzip_stream_of_the_plain_file(tmp_path):
+    """Viewers in a browser read no further than the first."""
+    stream = zlib.decompressobj(wbits=31)
+    content = stream.decompress(write(tmp_path / "a.nii.gz").read_bytes())
+    assert stream.eof and content == write(tmp_path / "a.nii").read_bytes()
 
 
 @pytest.mark.parametrize("name", ["a.npy", "a.nii", "a.tif", "a.png", "a.dcm"])

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.containers import SUFFIXES, Stored, open_stored
+from octmonai.io.containers import SUFFIXES, open_stored
 from octmonai.io.fringes.file import FringeFile
+from octmonai.io.stored import Stored
 from octmonai.scanner import Scanner
 
 __all__ = ["SUFFIXES", "open_array"]

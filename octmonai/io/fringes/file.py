@@ -17,7 +17,7 @@ MAX_BSCANS = 2**20
 
 @dataclass(frozen=True)
 class FringeFile:
-    """`read(index)` gives one B-scan's stored values, with axes (aline, sample)."""
+    """`read(index)` gives one B-scan's stored values, with axes (aline, sample), to any thread."""
 
     path: Path
     format: str

@@ -4,6 +4,7 @@ import struct
 import zipfile
 from functools import lru_cache
 from pathlib import Path
+from threading import Lock
 from typing import Any
 from xml.etree import ElementTree
 
@@ -16,6 +17,7 @@ from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, read_at, res
 RAW_MAGIC = b"SD01RAW"
 _HEADER_BYTES, _MAX_XML_BYTES = 552, 2**26
 _REMEDY = "It is cut off or damaged. Copy it again."
+_ONE_READER = Lock()  # an archive stays open
 
 
 def open_raw(path: Path) -> FringeFile:
@@ -70,17 +72,14 @@ def open_oct(path: Path) -> FringeFile:
             dtype = np.dtype(f"<{'i' if signed else 'u'}{int(entry.attrib['BytesPerPixel'])}")
             data = _member(identity, entry.text or "", 2 * dtype.itemsize * MAX_BSCAN_SAMPLES)
             rows = _region(entry, region)
-            found = np.frombuffer(data, dtype, rows.stop * samples).reshape(-1, samples)[
-                rows.start :
-            ]
+            found = np.frombuffer(data, dtype, rows.stop * samples)[rows.start * samples :]
             return found.reshape(alines if region == "Scan" else len(rows), samples)
 
     def reference(index: int) -> np.ndarray:
         assert shared is not None
         with reading(path, _REMEDY):
-            return lines(scans[index] if _region(scans[index], "Apo") else shared, "Apo").mean(
-                axis=0
-            )
+            entry = scans[index] if _region(scans[index], "Apo") else shared
+        return lines(entry, "Apo").mean(axis=0)
 
     return FringeFile(
         path,
@@ -121,8 +120,9 @@ def _archive(identity: tuple[Path, int, int]) -> tuple[zipfile.ZipFile, dict[str
 
 
 def _member(identity: tuple[Path, int, int], name: str, limit: int) -> bytes:
-    archive, entries = _archive(identity)
-    entry = entries.get(name.strip().replace("\\", "/"))
-    if entry is None or entry.file_size > limit or entry.compress_size > identity[2]:
-        raise ValueError(f"its part {name} is missing or too large")
-    return archive.read(entry)
+    with _ONE_READER:
+        archive, entries = _archive(identity)
+        entry = entries.get(name.strip().replace("\\", "/"))
+        if entry is None or entry.file_size > limit or entry.compress_size > identity[2]:
+            raise ValueError(f"its part {name} is missing or too large")
+        return archive.read(entry)

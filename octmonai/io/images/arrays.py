@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import InputError, reading
-from octmonai.io.containers import Stored, open_stored
+from octmonai.io.containers import open_stored
 from octmonai.io.facts import Facts
 from octmonai.io.images.file import DAMAGED, ImageFile, grey, whole_range
+from octmonai.io.stored import Stored
 
 _MICROMETRES = {"mm": 1e3, "meter": 1e6, "micron": 1.0, "um": 1.0, "\\u00B5m": 1.0, "µm": 1.0}
 

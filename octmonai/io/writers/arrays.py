@@ -1,28 +1,35 @@
 """Formats that hold the values themselves: a header, then the B-scans one after another."""
 
-import gzip
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+import struct
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
 from octmonai.io.atomic import atomic
+from octmonai.io.overlap import overlapped
 from octmonai.io.writers.volume import Volume, Write
+
+_GZIP_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"  # deflate, with no name, time or system
+
+
+def start_npy(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype | str) -> None:
+    """Write the header of a `.npy` file, which the values then follow in order."""
+    header = {"descr": np.dtype(dtype).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 @contextmanager
 def npy(path: Path, volume: Volume) -> Iterator[Write]:
     with atomic(path) as target, target.open("wb") as file:
-        header = {
-            "descr": volume.dtype.newbyteorder("<").str,
-            "fortran_order": False,
-            "shape": volume.shape,
-        }
-        np.lib.format.write_array_header_1_0(file, header)
-        yield volume.raw(file)
+        start_npy(file, volume.shape, volume.dtype.newbyteorder("<"))
+        yield lambda image: file.write(volume.raw(image))
 
 
 @contextmanager
@@ -37,9 +44,8 @@ def described_npy(path: Path, volume: Volume) -> Iterator[Write]:
 def nifti(path: Path, volume: Volume) -> Iterator[Write]:
     import nibabel
 
-    header = (nibabel.Nifti1Header if max(volume.shape) < 2**15 else nibabel.Nifti2Header)(
-        endianness="<"
-    )
+    kind = nibabel.Nifti1Header if max(volume.shape) < 2**15 else nibabel.Nifti2Header
+    header = kind(endianness="<")
     header.set_data_shape(volume.shape[::-1])
     header.set_data_dtype(volume.dtype)
     if all(volume.facts.spacing_um[1:]):
@@ -51,13 +57,37 @@ def nifti(path: Path, volume: Volume) -> Iterator[Write]:
     header.extensions.append(
         nibabel.nifti1.Nifti1Extension("comment", volume.facts.model_dump_json().encode())
     )
+    header.write_to(start := BytesIO())
     zipped = path.suffix.lower() == ".gz"
     with (
         atomic(path) as target,
-        gzip.GzipFile(target, "wb", 1, mtime=0) if zipped else target.open("wb") as file,
+        target.open("wb") as file,
+        _gzipped(file) if zipped else nullcontext(file.write) as write,
     ):
-        header.write_to(file)
-        yield volume.raw(file)
+        write(start.getbuffer())
+        yield lambda image: write(volume.raw(image))
+
+
+@contextmanager
+def _gzipped(file: BinaryIO) -> Iterator[Callable[[memoryview], None]]:
+    """One gzip stream, whose pieces are deflated apart so that every core can help."""
+    checksum = size = 0
+
+    def deflate(piece: bytes) -> bytes:
+        # Speckle has no repeated strings but runs, and searching for them takes most of the time.
+        coder = zlib.compressobj(1, wbits=-15, memLevel=9, strategy=zlib.Z_RLE)
+        return coder.compress(piece) + coder.flush(zlib.Z_SYNC_FLUSH)
+
+    file.write(_GZIP_HEADER)
+    with overlapped(deflate, file.write) as put:
+
+        def write(piece: memoryview) -> None:
+            nonlocal checksum, size
+            checksum, size = zlib.crc32(piece, checksum), size + piece.nbytes
+            put(piece.tobytes())
+
+        yield write
+    file.write(zlib.compress(b"", wbits=-15) + struct.pack("<II", checksum, size % 2**32))
 
 
 @contextmanager
@@ -86,4 +116,4 @@ def tiff(path: Path, volume: Volume) -> Iterator[Write]:
         assert place is not None
         with target.open("r+b") as file:
             file.seek(place[0])
-            yield volume.raw(file)
+            yield lambda image: file.write(volume.raw(image))

@@ -44,7 +44,7 @@ def grey_frames(path: Path, volume: Volume, header: Any) -> Iterator[Write]:
     dtype = np.dtype(f"<u{header.BitsAllocated // 8}")
     with pixel_data(path, header) as file:
         yield lambda image: file.write(
-            volume.grey_levels(image, dtype.type).astype(dtype).tobytes()
+            np.ascontiguousarray(volume.grey_levels(image, dtype.type), dtype).data
         )
 
 

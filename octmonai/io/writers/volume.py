@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from io import BufferedIOBase
 
 import numpy as np
 
@@ -21,11 +20,9 @@ class Volume:
 
     def grey_levels(self, image: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
         assert self.facts.levels
-        return (
-            (np.iinfo(dtype).max * self.facts.levels.to_picture(image[self.shown]))
-            .round()
-            .astype(dtype)
-        )
+        picture = self.facts.levels.to_picture(image[self.shown])
+        picture *= np.iinfo(dtype).max
+        return picture.round(out=picture).astype(dtype)
 
     def picture_facts(self) -> str:
         """As JSON, for a file of grey levels: their range is kept, but they are no longer dBFS."""
@@ -33,7 +30,6 @@ class Volume:
             description=self.facts.description.removeprefix("dBFS, ")
         ).model_dump_json()
 
-    def raw(self, file: BufferedIOBase) -> Write:
-        return lambda image: file.write(
-            np.ascontiguousarray(image, self.dtype.newbyteorder("<")).data
-        )
+    def raw(self, image: np.ndarray) -> memoryview:
+        """The bytes of a B-scan's values, little-endian."""
+        return np.ascontiguousarray(image, self.dtype.newbyteorder("<")).data
