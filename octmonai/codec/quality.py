@@ -1,11 +1,12 @@
 """What lossy packing did to the images."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from octmonai.codec.workers import in_order
 from octmonai.metrics import psnr, ssim
 from octmonai.scanner import Scanner
 from octmonai.signal.display import resize, to_picture
@@ -21,13 +22,18 @@ class Quality(NamedTuple):
     noise_db: float  # the error of the complex signal, as the median that such noise would have
 
 
-def measure_quality(pairs: Iterable[tuple[np.ndarray, np.ndarray]], scanner: Scanner) -> Quality:
-    """`pairs` are B-scans of codes after and before packing. The scanner needs `display_db`."""
-    scores = []
-    for pair in pairs:
+def measure_quality(
+    pair_of: Callable[[int], tuple[np.ndarray, np.ndarray]], bscans: Iterable[int], scanner: Scanner
+) -> Quality:
+    """`pair_of` gives a B-scan's codes after and before packing. The scanner needs `display_db`."""
+
+    def score(index: int) -> tuple[float, float, float]:
+        pair = pair_of(index)
         after, before = (resize(to_picture(reconstruct_bscan(c, scanner), scanner)) for c in pair)
         error = reconstruct_field(pair[0], scanner) - reconstruct_field(pair[1], scanner)
-        scores.append((psnr(after, before), ssim(after, before), np.mean(np.abs(error) ** 2)))
+        return psnr(after, before), ssim(after, before), float(np.mean(np.abs(error) ** 2))
+
+    scores = list(in_order(score, bscans))
     peak, similarity, power = np.mean(scores, axis=0).tolist()
     noise_db = 10 * math.log10(math.log(2) * power + EMPTY_POWER)
     return Quality(len(scores), peak, similarity, round(noise_db, 1))

@@ -14,15 +14,16 @@ _WORTH_A_TABLE = 48  # bytes
 
 def compress(parts: Iterable[np.ndarray]) -> bytes:
     """The arrays' bytes, one after another. Each is coded by its own statistics."""
-    data = [np.ascontiguousarray(part).reshape(-1).view(np.uint8) for part in parts]
-    coder = zstandard.ZstdCompressor(compression_params=_HUFFMAN).compressobj(sum(map(len, data)))
+    data = [part.ravel() for part in parts]
+    size = sum(part.nbytes for part in data)
+    coder = zstandard.ZstdCompressor(compression_params=_HUFFMAN).compressobj(size)
     blocks, waiting = [], 0
     for part in data:
         if waiting >= _WORTH_A_TABLE:
             blocks.append(coder.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
             waiting = 0
         blocks.append(coder.compress(part.data))
-        waiting += len(part)
+        waiting += part.nbytes
     return b"".join([*blocks, coder.flush()])
 
 

@@ -3,9 +3,9 @@
 import math
 import shutil
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from copy import copy
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from octmonai.codec.lossless import encode_lossless
 from octmonai.codec.lossy import lossy_encoder
 from octmonai.codec.payloads import decode_bscan, encode_bscan, encode_profile
 from octmonai.codec.quality import Quality, measure_quality
-from octmonai.codec.rate import Fit, fit_step
+from octmonai.codec.rate import OCTAVES, Fit, fit_step, runs, steer
 from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
@@ -23,7 +23,6 @@ from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
 from octmonai.recordings.finding import Paths
 from octmonai.recordings.opening import Profile
 from octmonai.recordings.sources import Source, open_source
-from octmonai.scanner import Scanner
 from octmonai.signal.evidence import FULL_BITS
 
 RATES = (0.1, 16)
@@ -78,7 +77,7 @@ def pack(
     with atomic(out) as target:
         body, quality = _Body(source, target.with_name("body")), None
         if rate is None:
-            body.write(encode_lossless)
+            body.write_all(encode_lossless)
         elif not body.fits_losslessly(rate):
             quality = body.write_lossy(rate)
         body.save(target, quality)
@@ -92,39 +91,50 @@ class _Body:
         self.source, self.path, self.profile = source, path, source.profile
         self.form = form = source.form
         self.samples = form.bscans * form.alines * form.samples * form.channels
-        self._profile_bytes = 2 * (HEAD_BYTES + len(encode_profile(self.profile)))
-        self._probed = source.recording.spread()
+        self._profile_rate = self._rate(2 * (HEAD_BYTES + len(encode_profile(self.profile))))
+        self._probed = dict.fromkeys(source.recording.spread(), b"")  # their payloads, as written
 
-    def write(self, encode: Encoder) -> None:
-        with self.path.open("wb") as file:
-            for index, payload in enumerate(self._payloads(range(self.form.bscans), encode)):
+    def write(self, indices: range, encode: Encoder) -> float:
+        """Returns what these B-scans add to the rate. B-scan 0 starts the file anew."""
+        size = 0
+        with self.path.open("ab" if indices[0] else "wb") as file:
+            for index, payload in zip(indices, self._payloads(indices, encode), strict=True):
                 if index == 0:
                     self.form = self.form._replace(identity=zlib.crc32(payload))
-                file.write(make_record(self.form, index, payload))
+                if index in self._probed:
+                    self._probed[index] = payload
+                size += file.write(make_record(self.form, index, payload))
+        return self._rate(size)
+
+    def write_all(self, encode: Encoder) -> float:
+        """Returns the whole file's rate."""
+        return self._profile_rate + self.write(range(self.form.bscans), encode)
 
     def fits_losslessly(self, rate: float) -> bool:
         """Write it so, if that stays within `rate`."""
-        if self._estimate(encode_lossless) > 1.25 * rate or self._written(encode_lossless) > rate:
+        forecast, spent = self._forecast(encode_lossless), self._profile_rate
+        for run in runs(self.form.bscans):
+            if spent + 0.8 * forecast[run.start :].sum() > rate:
+                return False
+            spent += self.write(run, encode_lossless)
+        if spent > rate:
             return False
         note(f"{self.source.recording} needs under {rate:g} bits per sample with nothing lost.")
         return True
 
     def write_lossy(self, rate: float) -> Quality:
-        """One step serves all B-scans, so that all have the same noise."""
+        """Nearly one step serves all B-scans, so that all have the same noise."""
         self.form = self.form._replace(lossy=True, dtype=b"<f4 ")
         deep = self.profile.bits >= FULL_BITS
         levels = self.source.recording.scanner_with_levels(noise=deep)
         if deep:  # coarse steps can erase the floor, so the receiver could not estimate it
             self.profile = self.profile.replace(noise_db=levels.noise_db)
-        at, start = lossy_encoder(self.profile), Fit(self.profile.bits - 10.0, 0, 0.8)
-        fit = fit_step(lambda octave: self._estimate(at(octave)), rate, _AIM, start)
-        fit = fit_step(lambda octave: self._written(at(octave)), rate, _AIM, fit)
-        if fit.rate > (1 + _PROMISE) * rate:
+        if (reached := self._write_near(rate)) > (1 + _PROMISE) * rate:
             raise InputError(
                 f"{self.source.recording} is too small for {rate:g} bits per sample: its profile "
-                f"and tables alone take about {fit.rate:.2f}. Give a higher --rate."
+                f"and tables alone take about {reached:.2f}. Give a higher --rate."
             )
-        quality = self._quality(at(fit.octave), levels)
+        quality = measure_quality(self._received_and_sent, self._probed, levels)
         if levels.noise_db is not None and quality.noise_db > levels.noise_db:
             note(
                 f"At {rate:g} bits per sample the error is above the scanner's own noise, so faint "
@@ -145,27 +155,40 @@ class _Body:
             file.write(record)
         self.path.unlink()
 
-    def _payloads(self, indices: Sequence[int], encode: Encoder) -> Iterator[bytes]:
-        return in_order(
-            lambda bscan: encode_bscan(map(encode, bscan[0]), bscan[1]),
-            map(self.source.read, indices),
+    def _write_near(self, rate: float) -> float:
+        """Fit the step to a few B-scans and steer it through the rest. Returns the file's rate."""
+        at, own = lossy_encoder(self.profile), rate - self._profile_rate
+        forecast = cache(lambda octave: self._forecast(at(octave)))
+        start = Fit(self.profile.bits - 10.0, 0, 0.8)
+        fit = fit_step(
+            lambda octave: self._profile_rate + forecast(octave).sum(), rate, _AIM, start
         )
+        octave = steer(
+            lambda run, octave: self.write(run, at(octave)), forecast(fit.octave), own, fit
+        )
+        reached = self._profile_rate + self._rate(self.path.stat().st_size)
+        if abs(reached - rate) <= _AIM * rate:
+            return reached
+        # Those few were unlike the rest, so only coding them all again can tell.
+        start = fit._replace(octave=np.clip(octave + (reached - rate) / fit.slope, *OCTAVES))
+        return fit_step(lambda octave: self.write_all(at(octave)), rate, _AIM, start).rate
 
-    def _estimate(self, encode: Encoder) -> float:
-        sizes = [HEAD_BYTES + len(payload) for payload in self._payloads(self._probed, encode)]
-        return 8 * (self._profile_bytes + self.form.bscans * float(np.mean(sizes))) / self.samples
+    def _rate(self, size: int) -> float:
+        return 8 * size / self.samples
 
-    def _written(self, encode: Encoder) -> float:
-        self.write(encode)
-        return 8 * (self._profile_bytes + self.path.stat().st_size) / self.samples
+    def _payloads(self, indices: Iterable[int], encode: Encoder) -> Iterator[bytes]:
+        def payload(index: int) -> bytes:
+            channels, reference = self.source.read(index)
+            return encode_bscan(map(encode, channels), reference)
 
-    def _quality(self, encode: Encoder, levels: Scanner) -> Quality:
-        form, original = self.form._replace(references=False), self.source.recording
+        return in_order(payload, indices)
 
-        def as_received(read: Callable[[int], np.ndarray]) -> Callable[[int], np.ndarray]:
-            return lambda at: decode_bscan(encode_bscan([encode(read(at))], None), form, 1)[0]
+    def _forecast(self, encode: Encoder) -> np.ndarray:
+        """What each B-scan would add to the rate, going by the probed ones on either side."""
+        rates = [self._rate(HEAD_BYTES + len(p)) for p in self._payloads(self._probed, encode)]
+        return np.interp(np.arange(self.form.bscans), list(self._probed), rates)
 
-        received = copy(original)
-        received.files = [replace(file, read=as_received(file.read)) for file in original.files]
-        pairs = ((received[index], original[index]) for index in self._probed)
-        return measure_quality(pairs, levels)
+    def _received_and_sent(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        recording = self.source.recording
+        values = decode_bscan(self._probed[index], self.form, self.profile.channel + 1)[-1]
+        return recording.decoded(values, index), recording[index]

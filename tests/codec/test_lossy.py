@@ -10,6 +10,7 @@ from octmonai import InputError, open_recording, pack, reconstruct, reconstruct_
 from octmonai.bundle import run_bundle
 from octmonai.codec import lapped
 from octmonai.data import FringeReader
+from octmonai.io.octz import make_record
 from octmonai.locations import bundle_path
 from octmonai.metrics import psnr
 from octmonai.signal.display import resize, to_picture
@@ -40,6 +41,25 @@ def test_the_size_and_the_printed_quality_are_true(rate, codes, scanner, tmp_pat
     assert 8 * report.path.stat().st_size / codes.size == pytest.approx(rate, rel=0.03)
     measured = score(reconstruct(*unpack(report.path)), codes, scanner)
     assert report.quality.psnr == pytest.approx(measured, abs=0.3)
+
+
+@pytest.mark.parametrize(("gain", "again"), [(0.9, False), (0.2, True)])
+def test_the_size_holds_where_the_probed_bscans_are_unlike_the_rest(
+    gain, again, codes, scanner, tmp_path, monkeypatch
+):
+    values = np.resize(codes[0, :32], (22, 32, 1024)).astype(float)
+    mean, unprobed = values.mean(axis=(0, 1)), np.arange(22) % 3 > 0
+    values[unprobed] = mean + gain * (values[unprobed] - mean)
+    numbers = []
+
+    def counted(form, number, payload):
+        numbers.append(number)
+        return make_record(form, number, payload)
+
+    monkeypatch.setattr("octmonai.recordings.packing.make_record", counted)
+    report = pack(values.round().astype("u2"), scanner, tmp_path / "a.octz", rate=2)
+    assert report.rate == pytest.approx(2, rel=0.015) and (numbers.count(1) > 1) == again
+    assert unpack(report.path).values.shape == values.shape
 
 
 def test_phase_survives_at_every_depth_and_with_later_dispersion(codes, scanner, tmp_path):
