@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from octmonai.inference.classification import classify
     from octmonai.inference.images import restore_images
     from octmonai.inference.model import load_model
+    from octmonai.inference.reconstruction import reconstruct
     from octmonai.inference.restoration import restore, restore_with_uncertainty
     from octmonai.inference.segmentation import find_boundaries
     from octmonai.inference.synthesis import synthesize
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from octmonai.scanner import Scanner
     from octmonai.signal.polarimetry import polarimetry
     from octmonai.signal.quantisation import truncate
-    from octmonai.signal.reconstruction import reconstruct, reconstruct_complex
+    from octmonai.signal.reconstruction import reconstruct_complex
 
 __version__ = "0.1.0"
 __all__ = [
@@ -49,7 +50,7 @@ _HOMES = {
     "InputError": "errors",
     "Scanner": "scanner",
     "open_recording": "recordings",
-    "reconstruct": "signal.reconstruction",
+    "reconstruct": "inference.reconstruction",
     "reconstruct_complex": "signal.reconstruction",
     "open_images": "recordings",
     "restore": "inference.restoration",

@@ -1,4 +1,6 @@
-"""The background that is taken from every A-line, and when doing so would erase the sample."""
+"""The background that is taken from every A-line."""
+
+from typing import Any
 
 import numpy as np
 
@@ -6,13 +8,17 @@ from octmonai.scanner import Scanner
 from octmonai.signal.kernels import survey
 
 
+def is_junk(saturated: Any, median: Any, samples: int) -> Any:
+    """Of A-lines with so many top codes. With few bits all have many: junk stands out."""
+    return (saturated > samples / 2) & (saturated > median + samples / 4)
+
+
 def mean_aline(codes: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, np.ndarray]:
     """The mean of a B-scan's sound A-lines, and a mask of the mostly saturated ones left out."""
     sums, saturated = survey(codes, 2**scanner.bits - 1)
-    junk = saturated > scanner.samples / 2
+    junk = is_junk(saturated, 0, scanner.samples)
     if junk.any():
-        # With few bits the top code is common in sound A-lines too: junk stands out from those.
-        junk &= saturated > np.median(saturated) + scanner.samples / 4
+        junk = is_junk(saturated, np.median(saturated), scanner.samples)
         sums -= codes[junk].sum(axis=0)
     return (sums / (len(codes) - junk.sum())).astype(np.float32), junk
 

@@ -21,11 +21,7 @@ _REMEDY = (
 
 
 def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
-    """The dBFS images, axes (bscan, depth, aline), of codes with axes (bscan, aline, sample).
-
-    One B-scan may be given without its first axis, and comes back so. `bits` first truncates the
-    codes to that many bits.
-    """
+    """`octmonai.reconstruct` on the CPU."""
     volume, scanner = admit(codes, scanner, bits)
     images = average_power(reconstruct_volume(volume, scanner), scanner.repeats)
     return images if np.ndim(codes) == 3 else images[0]
@@ -107,8 +103,10 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
     if len(codes) == 1:
         raise InputError(f"subtracting the mean A-line leaves nothing of one A-line. {_REMEDY}")
     if len(codes) < FEW_ALINES:
-        note(f"The mean of only {len(codes)} A-lines holds much of the sample, so subtracting it "
-             f"erases that too. {_REMEDY}")  # fmt: skip
+        note(
+            f"The mean of only {len(codes)} A-lines holds much of the sample, so subtracting it "
+            f"erases that too. {_REMEDY}"
+        )
         return
     mean, _ = mean_aline(codes, scanner)
     # A spread of A-lines less the mean, and last a constant less the mean: what is taken away.
@@ -121,6 +119,7 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
     # Coarse steps put lines into the mean too, but none much above one step.
     step_db = -6.02 * scanner.bits
     if removed[peak] > max(kept.max(), np.median(removed) + 25, step_db + 12):
-        note(f"Subtracting the mean A-line erases the brightest reflector, "
- f"at depth {first + peak}, "
-             f"as happens with a mirror or a level surface. {_REMEDY}")  # fmt: skip
+        note(
+            f"Subtracting the mean A-line erases the brightest reflector, at depth {first + peak}, "
+            f"as happens with a mirror or a level surface. {_REMEDY}"
+        )

@@ -1,0 +1,1 @@
+"""Reconstruction in torch. Any device will do, which is how it is tested without a GPU."""
