@@ -22,6 +22,7 @@ def start(bundle: str) -> None:
     main = getattr(sys.modules["__main__"].__spec__, "name", None)
     if main == "monai.bundle.__main__":
         print_errors_as_one_line()
+        gc.freeze()  # MONAI's million objects last, so no collection need search them again
     config = _workflow().parser.get()
     check_ids(config, bundle_path(bundle))
     check_values(config)

@@ -1,5 +1,7 @@
 """The `octmonai` command. Each command imports what it needs when it runs, so help is instant."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -12,12 +14,19 @@ from octmonai.cli.options import Parser
 from octmonai.errors import explain, print_notes
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def build_parser() -> Parser:
     parser = Parser(prog="octmonai", description=octmonai.__doc__)
     parser.add_argument("--version", action="version", version=octmonai.__version__)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
     for group in (setup, imaging, packing, polarization, learning, studies, tools):
         group.register(commands)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:  # a program of its own, which need not search for garbage as it ends
+        atexit.register(gc.freeze)
+    parser = build_parser()
     options = vars(parser.parse_args(arguments))
     if "command" not in options:
         parser.print_help()

@@ -6,9 +6,11 @@ from typing import Any
 from octmonai.cli import polarization
 from octmonai.cli.options import (
     Parser,
+    add_bit_depths,
     add_command,
     add_group,
     add_minutes,
+    add_model,
     add_models,
     add_out,
     add_part,
@@ -22,9 +24,14 @@ from octmonai.locations import RESTORATION, SEGMENTATION, overlays
 def register(commands: Any) -> None:
     group = add_group(commands, "train", "Train a model.")
     parser = add_command(group, "restoration", train, shared=True)
-    _add_shared(parser, "default: every depth that has something to gain")
-    parser.add_argument("--method", choices=["restorer", *overlays()], default="restorer")
-    parser.add_argument("--model", type=Path, metavar="DIR", help="a restorer to start from")
+    _add_shared(parser, "every depth that has something to gain")
+    parser.add_argument(
+        "--method",
+        choices=["restorer", *overlays()],
+        default="restorer",
+        help="default: restorer, which adapts the shipped model; the rest are the first paper's",
+    )
+    add_model(parser, "a restorer to start from; default: the shipped model")
     add_minutes(parser)
     parser.add_argument(
         "--reference",
@@ -39,20 +46,25 @@ def register(commands: Any) -> None:
     parser = add_command(group, "segmentation", evaluate_segmentation, shared=True)
     _add_scoring(parser)
     parser.add_argument(
-        "--truth", type=Path, metavar="CSV", help="default: the full-depth segmentation"
+        "--truth",
+        type=Path,
+        metavar="CSV",
+        help="a boundaries.csv; default: the full-depth segmentation",
     )
 
     parser = add_command(group, "faithfulness", faithfulness)
     add_out(parser)
-    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped one")
-    parser.add_argument("--bits", nargs="+", type=int, metavar="N", help="default: 3 to 8")
-    parser.add_argument("--eyes", type=int, default=15, metavar="N", help="default: 15")
+    add_model(parser)
+    add_bit_depths(parser, "3 to 8")
+    parser.add_argument(
+        "--eyes", type=int, default=15, metavar="N", help="how many to simulate; default: 15"
+    )
     polarization.register_scoring(group)
 
 
 def _add_scoring(parser: Parser) -> None:
-    _add_shared(parser, "default: 3 to 8")
-    add_models(parser, "default: the shipped one")
+    _add_shared(parser, "3 to 8")
+    add_models(parser, "trained restorers to score; default: the shipped model")
     add_part(parser)
     parser.add_argument("--texture", action="store_true", help="also score with synthetic speckle")
 
@@ -60,11 +72,14 @@ def _add_scoring(parser: Parser) -> None:
 def _add_shared(parser: Parser, default_bits: str) -> None:
     add_recording(parser)
     add_out(parser)
+    add_bit_depths(parser, default_bits)
     parser.add_argument(
-        "--bits", nargs="+", action="extend", type=int, metavar="N", help=default_bits
-    )
-    parser.add_argument(
-        "--split", choices=["auto", "subject", "position", "each", "random"], default="auto"
+        "--split",
+        choices=["auto", "subject", "position", "each", "random"],
+        default="auto",
+        help="how validation and test B-scans are kept back: by folder (subject), in order "
+        "(position), in order within each folder, or at random, which leaks; default: auto, by subject "
+        "if there are three folders or more and else by position",
     )
     add_seed(parser)
 

@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import argparse
+import gc
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,7 +34,8 @@ def add_command(
 
 
 def add_group(commands: Any, name: str, summary: str) -> Any:
-    return commands.add_parser(name, help=summary).add_subparsers(metavar="TASK", required=True)
+    parser = commands.add_parser(name, help=summary, description=summary)
+    return parser.add_subparsers(metavar="TASK", required=True)
 
 
 def add_inputs(parser: Parser) -> None:
@@ -42,7 +45,10 @@ def add_inputs(parser: Parser) -> None:
 def add_recording(parser: Parser, background: str = _BACKGROUND) -> None:
     add_inputs(parser)
     parser.add_argument(
-        "--scanner", type=Path, metavar="YAML", help="default: scanner.yaml beside the input"
+        "--scanner",
+        type=Path,
+        metavar="YAML",
+        help="its profile; default: scanner.yaml beside the input",
     )
     parser.add_argument(
         "--background",
@@ -60,18 +66,49 @@ def add_out(parser: Parser, metavar: str = "DIR", summary: str = "the folder to 
 
 
 def add_series(parser: Parser) -> None:
-    parser.add_argument("--series", type=int, metavar="N", help="which of a file's image series")
+    parser.add_argument(
+        "--series", type=int, metavar="N", help="which of a file's image series, counted from 1"
+    )
 
 
 def add_seed(parser: Parser) -> None:
-    parser.add_argument("--seed", type=whole_number, default=0, help="default: 0")
+    parser.add_argument(
+        "--seed",
+        type=whole_number,
+        default=0,
+        metavar="N",
+        help="of the random numbers; default: 0",
+    )
 
 
 def add_minutes(parser: Parser) -> None:
     parser.add_argument(
-        "--minutes", dest="max_minutes", type=float, metavar="T", help="time budget"
+        "--minutes",
+        dest="max_minutes",
+        type=float,
+        metavar="T",
+        help="train for this long; with --epochs, pause then",
     )
-    parser.add_argument("--epochs", type=int, metavar="N", help="default: the method's own")
+    parser.add_argument(
+        "--epochs", type=int, metavar="N", help="train for this many; default: the method's own"
+    )
+
+
+def add_bit_depths(parser: Parser, default: str) -> None:
+    parser.add_argument(
+        "--bits",
+        nargs="+",
+        action="extend",
+        type=int,
+        metavar="N",
+        help=f"the bit depths to truncate to; default: {default}",
+    )
+
+
+def add_model(
+    parser: Parser, summary: str = "a trained folder; default: the shipped model"
+) -> None:
+    parser.add_argument("--model", type=Path, metavar="DIR", help=summary)
 
 
 def add_models(parser: Parser, summary: str, required: bool = False) -> None:
@@ -88,19 +125,39 @@ def add_models(parser: Parser, summary: str, required: bool = False) -> None:
 
 def add_pixel_um(parser: Parser) -> None:
     parser.add_argument(
-        "--pixel-um", nargs=2, type=float, metavar=("DEPTH", "ALINE"), help="default: the files'"
+        "--pixel-um",
+        nargs=2,
+        type=float,
+        metavar=("DEPTH", "ALINE"),
+        help="a pixel's size in micrometres; default: the files'",
     )
 
 
 def add_part(parser: Parser) -> None:
-    parser.add_argument("--part", choices=["test", "validation", "all"], default="test")
+    parser.add_argument(
+        "--part",
+        choices=["test", "validation", "all"],
+        default="test",
+        help="what to score; all is for data that no model was trained on; default: test",
+    )
 
 
 def run_config(*which: Any, inputs: Any, out: Path, **options: Any) -> None:
     """Run the shipped configs that `config_files(*which)` names."""
+    if "monai" not in sys.modules:
+        _import_monai()
     from octmonai.bundle import run_bundle
 
     run_bundle(config_files(*which), dataset_dir=inputs, output_dir=out, **options)
+
+
+def _import_monai() -> None:
+    """It makes a million lasting objects. Searching them for garbage is a fifth of a short run."""
+    gc.disable()
+    import monai  # noqa: F401
+
+    gc.freeze()
+    gc.enable()
 
 
 def whole_number(text: str) -> int:

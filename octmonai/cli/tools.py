@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_group, add_inputs, add_out, add_seed, add_series
+from octmonai.cli.options import (
+    Parser,
+    add_command,
+    add_group,
+    add_inputs,
+    add_out,
+    add_seed,
+    add_series,
+)
 from octmonai.errors import InputError
 from octmonai.locations import bundle_path
 
@@ -18,12 +26,22 @@ _TISSUES = {
     "chicken": "chicken skin and muscle",
     "twins": "two tissues that differ in birefringence alone",
 }
+_SIZES = {
+    "subjects": "how many to simulate",
+    "bscans": "B-scans in a recording",
+    "alines": "A-lines in a B-scan",
+    "samples": "samples in an A-line",
+}
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "demo", demo)
     parser.add_argument(
-        "--out", type=Path, default=Path("demo"), metavar="DIR", help="default: demo"
+        "--out",
+        type=Path,
+        default=Path("demo"),
+        metavar="DIR",
+        help="the folder to write; default: demo",
     )
 
     group = add_group(commands, "simulate", "Make fringes of a simulated sample.")
@@ -31,15 +49,13 @@ def register(commands: Any) -> None:
         parser = group.add_parser(kind, help=summary, description=f"Simulate fringes of {summary}.")
         parser.set_defaults(command=simulate, kind=kind)
         add_out(parser)
-        for name, default in (("bscans", 200), ("alines", 200), ("samples", 1024)):
-            parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+        _add_sizes(parser, bscans=200, alines=200, samples=1024)
         add_seed(parser)
     for kind, summary in _TISSUES.items():
         parser = group.add_parser(kind, help=summary, description=f"Simulate PS-OCT of {summary}.")
         parser.set_defaults(command=simulate_tissue, kind=kind)
         add_out(parser)
-        for name, default in (("subjects", 12), ("bscans", 8), ("alines", 512), ("samples", 512)):
-            parser.add_argument(f"--{name}", type=int, default=default, help=f"default: {default}")
+        _add_sizes(parser, subjects=12, bscans=8, alines=512, samples=512)
         add_seed(parser)
     parser = add_command(group, "image", simulate_from_images)
     add_inputs(parser)
@@ -48,7 +64,9 @@ def register(commands: Any) -> None:
     add_seed(parser)
 
     parser = add_command(commands, "ui", ui)
-    parser.add_argument("--port", type=int, default=5000, help="default: 5000")
+    parser.add_argument(
+        "--port", type=int, default=5000, metavar="N", help="on 127.0.0.1; default: 5000"
+    )
     add_command(commands, "bundles", bundles)
 
     parser = add_command(commands, "export", export)
@@ -60,7 +78,13 @@ def register(commands: Any) -> None:
         "polarization together with a classifier",
     )
     kinds = ["onnx", "torchscript", "mlflow", "deploy"]
-    parser.add_argument("--format", dest="kind", choices=kinds, required=True)
+    parser.add_argument(
+        "--format",
+        dest="kind",
+        choices=kinds,
+        required=True,
+        help="the network alone (onnx, torchscript), or the whole job (mlflow, deploy)",
+    )
     add_out(parser, "PATH", "a file for onnx and torchscript, and else a new folder")
     parser.add_argument(
         "--scanner", type=Path, metavar="YAML", help="deploy: for fringes that bring no profile"
@@ -71,6 +95,12 @@ def register(commands: Any) -> None:
         help="deploy: what the classifier was trained on, of dopu, retardation, dopu_overlay and "
         "retardation_overlay",
     )
+
+
+def _add_sizes(parser: Parser, **defaults: int) -> None:
+    for name, default in defaults.items():
+        summary = f"{_SIZES[name]}; default: {default}"
+        parser.add_argument(f"--{name}", type=int, default=default, metavar="N", help=summary)
 
 
 def demo(out: Path) -> None:

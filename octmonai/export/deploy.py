@@ -26,6 +26,16 @@ from octmonai.deploy import main
 
 main("{name}", Path(__file__).resolve().parent)
 """
+# The packager's entry script ends with 0 whatever the application did, and passes on no signal.
+_DOCKERFILE = """\
+# Makes a packaged image end with the application's exit status:
+#   docker build --build-arg PACKAGED=ITS_TAG --tag NEW_TAG - < Dockerfile
+ARG PACKAGED
+FROM ${PACKAGED}
+ENTRYPOINT ["sh", "-c", \\
+"case $1 in show|env|extract|help) exec /var/holoscan/tools \\"$@\\";; esac; \\
+exec python3 \\"$HOLOSCAN_APPLICATION\\" \\"$@\\"", "entry"]
+"""
 
 
 def save_application(
@@ -53,6 +63,7 @@ def save_application(
         (app / "__main__.py").write_text(_MAIN.format(name=name))
         (app / "requirements.txt").write_text("".join(f"{line}\n" for line in requirements()))
         (app / CONFIG).write_text(_config(name, classify))
+        (stage / "Dockerfile").write_text(_DOCKERFILE)
         if profile:
             (app / PROFILE).write_text(profile, "utf-8")
 

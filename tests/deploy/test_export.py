@@ -1,3 +1,6 @@
+import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -32,6 +35,17 @@ def test_the_folder_has_all_that_the_packager_needs_and_no_path(cli, cheap, tmp_
     everything = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     for place in (tmp_path.parent, Path(octmonai.__file__).parent, sys.prefix):
         assert len(Path(place).parts) < 3 or str(place).encode() not in everything
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the entry point is a Linux container's")
+def test_the_dockerfiles_entry_point_ends_with_the_applications_status(cli, tmp_path):
+    cli("export", "csi_segmentation", *DEPLOY, tmp_path / "export")
+    text = (tmp_path / "export/Dockerfile").read_text().replace("\\\n", "")
+    (tmp_path / "an app.py").write_text("import sys; print(sys.argv[1:]); sys.exit(3)")
+    variables = os.environ | {"HOLOSCAN_APPLICATION": str(tmp_path / "an app.py")}
+    command = [*json.loads(text.partition("ENTRYPOINT")[2]), "-i", "a b"]
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout) == (3, "['-i', 'a b']\n")
 
 
 def test_a_classifier_is_exported_with_what_it_is_shown(cli, synthesizer, classifier, tmp_path):
