@@ -14,6 +14,7 @@ from monai.transforms import Compose
 from shipping import fit, parse_options
 
 from octmonai import data
+from octmonai.compiled.restorer import WIDTHS
 from octmonai.data.transforms import CHECKED
 from octmonai.inference.model import ModelCard, save_model
 from octmonai.networks import build_network
@@ -21,7 +22,7 @@ from octmonai.scanner import Scanner
 from octmonai.simulate.variety import random_bscan, random_scanner
 from octmonai.training import RESTORER_LOSSES
 
-ARGUMENTS = {"widths": [32, 48, 64, 96, 96]}
+ARGUMENTS = {"widths": list(WIDTHS)}
 BITS = [2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 9, 10, 11]
 SCANNERS = 400
 
@@ -52,22 +53,14 @@ def main() -> None:
         data.AboveFloord("label"),
         data.RandBlockCropd((320, 96)),
     ]
-    # Most steps use the cheaper enlargement. The rest, on new scenes, smooth its steps away.
+    # A quarter as many steps again follow on new scenes, at a lower rate.
     count, pipeline = options.scenes, Compose(steps)
-    for mode, scenes, length, rate in (
-        ("nearest", range(count), options.steps, 2.5e-3),
-        ("bilinear", range(count, count + count // 2), options.steps // 4, 1e-3),
+    for stage, scenes, length, rate in (
+        ("first", range(count), options.steps, 2.5e-3),
+        ("second", range(count, count + count // 2), options.steps // 4, 1e-3),
     ):
-        network.coarse_mode = mode
-        fit(
-            network,
-            scenes,
-            pipeline,
-            RESTORER_LOSSES,
-            length,
-            options.state / f"restorer_{mode}.safetensors",
-            rate,
-        )
+        state = options.state / f"restorer_{stage}.safetensors"
+        fit(network, scenes, pipeline, RESTORER_LOSSES, length, state, rate)
         scene.cache_clear()
     card = ModelCard(
         method="restorer",
