@@ -1,27 +1,31 @@
 """Restoring a whole recording into files, from the command line or from a bundle."""
 
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, concerning, note
 from octmonai.inference.model import Model
 from octmonai.inference.outputs import image_output, uncertainty_output
 from octmonai.inference.restoration import (
     ModelSource,
     as_model,
     match,
-    restore_bscan,
     restore_volume,
 )
-from octmonai.io.writers import Write, files_written, holds_pictures
+from octmonai.io.writers import files_written, holds_pictures
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import NO_SIGNAL_DB
+from octmonai.signal.display import measure_noise_db
+from octmonai.signal.evidence import FULL_BITS
 from octmonai.signal.quantisation import truncate
+from octmonai.signal.reconstruction import reconstruct_bscan
 
 
 class Restoration:
@@ -47,24 +51,16 @@ class Restoration:
             matched = match(model, scanner, bool(uncertainty) or texture_seed is not None)
         self.model: Model = matched[0]
         self.scanner: Scanner = matched[1]
+        self._suggest_floor()
 
     def save(self) -> list[Path]:
-        with ExitStack() as files:
-            write_image, write_deviation = self._open(files)
-            indices = iter(range(len(self.recording)))
+        with self._writer() as write:
             for chunk in self.recording.chunks(self.bits):
                 images, deviations = restore_volume(
                     chunk, self.scanner, self.model, self.texture_seed, bool(self.uncertainty)
                 )
-                # The model would make plausible empty space of a lost B-scan.
-                lost = [next(indices) in self.recording.lost for _ in chunk]
-                images[lost] = NO_SIGNAL_DB
-                if self.uncertainty:
-                    deviations[lost] = -NO_SIGNAL_DB
-                for image in images:
-                    write_image(image)
-                for deviation in deviations:
-                    write_deviation(deviation)
+                for image, deviation in zip_longest(images, deviations):
+                    write(image, deviation)
         count = len(self.recording) // self.recording.repeats
         return [
             file
@@ -79,36 +75,56 @@ class Restoration:
         from monai.utils import convert_to_numpy
 
         evaluator.logger.disabled = True
-        with ExitStack() as files:
-            write_image, write_deviation = self._open(files)
+        with self._writer() as write:
 
-            def write(engine: Any) -> None:
+            def write_batch(engine: Any) -> None:
                 for output in engine.state.output:
-                    write_image(convert_to_numpy(output["pred"])[0])
-                    if self.uncertainty:
-                        write_deviation(convert_to_numpy(output["uncertainty"])[0])
+                    image, deviation = convert_to_numpy([output["pred"], output.get("uncertainty")])
+                    write(image[0], deviation[0] if self.uncertainty else None)
 
-            with evaluator.add_event_handler(Events.ITERATION_COMPLETED, write):
+            with evaluator.add_event_handler(Events.ITERATION_COMPLETED, write_batch):
                 evaluator.run()
 
-    def _open(self, files: ExitStack) -> tuple[Write, Write]:
-        recording, how = self.recording, f"restored from {self.scanner.bits} bits"
+    @contextmanager
+    def _writer(self) -> Iterator[Callable[[np.ndarray, Any], None]]:
+        """Takes each B-scan's image and deviation in turn."""
+        recording, indices = self.recording, iter(range(len(self.recording)))
+        how = f"restored from {self.scanner.bits} bits"
         how += ", SYNTHETIC texture" * (self.texture_seed is not None)
-        levels = None
-        if holds_pictures(self.out) and not recording.scanner.display_db:
-            # The plain image's floor is the quantiser's, which would hide what was restored.
-            sample = [recording[index] for index in recording.spread()]
-            sample = [
-                truncate(codes, recording.scanner.bits, self.scanner.bits) for codes in sample
-            ]
-            levels = np.array(
-                [restore_bscan(codes, self.scanner, self.model).image for codes in sample]
-            )
-        images = files.enter_context(
-            image_output(recording, self.out, how, self.laterality, self.model.files, levels)
-        )
-        if not self.uncertainty:
-            return images, lambda _: None
-        return images, files.enter_context(
-            uncertainty_output(recording, self.uncertainty, self.laterality, self.model.files)
-        )
+        known = self.laterality, self.model.files
+        with (
+            image_output(recording, self.out, how, *known, self._levels_from()) as write_image,
+            uncertainty_output(recording, self.uncertainty, *known)
+            if self.uncertainty
+            else nullcontext() as write_deviation,
+        ):
+
+            def write(image: np.ndarray, deviation: Any) -> None:
+                if next(indices) in recording.lost:  # the model would make plausible empty space
+                    image = np.full_like(image, NO_SIGNAL_DB)
+                    deviation = -image
+                write_image(image)
+                if write_deviation:
+                    write_deviation(deviation)
+
+            yield write
+
+    def _levels_from(self) -> np.ndarray | None:
+        """The plain image's floor is the quantiser's, which would hide what was restored."""
+        recording = self.recording
+        if recording.scanner.display_db or not holds_pictures(self.out):
+            return None
+        sample = np.array([recording[index] for index in recording.spread()])
+        sample = truncate(sample, recording.scanner.bits, self.scanner.bits)
+        return restore_volume(sample, self.scanner, self.model)[0]
+
+    def _suggest_floor(self) -> None:
+        """Measuring it here would give `--bits` what no low-bit recording has."""
+        recording = self.recording
+        if (
+            self.scanner.noise_db is None
+            and self.scanner.bits < FULL_BITS <= recording.scanner.bits
+        ):
+            image = reconstruct_bscan(recording[recording.spread(count=1)[0]], recording.scanner)
+            floor = measure_noise_db(image[None, recording.scanner.shown])
+            note(f"At full depth it lies at {floor:.1f}. For better images, set that as noise_db.")

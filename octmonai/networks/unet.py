@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from octmonai.compiled.unet import CompiledUNet
+from octmonai.signal.threads import in_parallel
 
 
 class Rectified(nn.Conv2d):
@@ -58,7 +59,8 @@ class BlockUNet(nn.Module):
         self.decode = nn.ModuleList(Rectified(width, width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], outputs, 1)
         for layer in (self.stem, *self.down, *self.decode):
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+            if not layer.weight.is_meta:  # where it would import half a second of torch
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)  # type: ignore[arg-type]
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -73,8 +75,10 @@ class BlockUNet(nn.Module):
     @torch.jit.unused
     def _compiled_body(self, blocks: Tensor) -> Tensor:
         assert self.compiled
-        found = [self.compiled(image.permute(1, 2, 0).numpy()) for image in blocks.detach()]
-        return torch.from_numpy(np.stack(found))
+        images, compiled = blocks.detach().permute(0, 2, 3, 1).numpy(), self.compiled
+        found = np.empty((len(blocks), compiled.outputs, *blocks.shape[2:]), np.float32)
+        in_parallel(lambda index: np.copyto(found[index], compiled(images[index])), len(blocks))
+        return torch.from_numpy(found)
 
     def body(self, blocks: Tensor) -> Tensor:
         if self.compiled is not None:

@@ -51,12 +51,11 @@ _PACKED_TRUST = 0.4
 _CONVERTER_WEIGHT = 4  # packing noise has to be this much above a coarse converter's to count half
 
 # A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
-# thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`.
+# thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`. That is half the mean square
+# difference of two codes, which exceeds that of their values by f (1 - f) for its fraction f.
 _SIGMA = np.geomspace(1e-4, 1, 80)
-_HARMONICS = 2 * np.pi * np.arange(1, 20001)[:, None]
-_DISTORTION = 1 / 12 - (
-    2 * np.exp(-np.minimum((_HARMONICS * _SIGMA) ** 2, 50)) / _HARMONICS**2
-).sum(0)
+_FRACTIONS = np.sqrt(2) * _SIGMA * ndtri(np.arange(2000.5, 4000) / 4000)[:, None] % 1
+_DISTORTION = (_FRACTIONS * (1 - _FRACTIONS)).mean(axis=0) / 2
 
 
 class Evidence(NamedTuple):

@@ -59,7 +59,7 @@ inferer: {_target_: SimpleInferer}
 evaluator:
   _target_: SupervisedEvaluator
   device: "@device"
-  val_data_loader: {_target_: DataLoader, dataset: "@dataset"}
+  val_data_loader: {_target_: DataLoader, dataset: "@dataset", batch_size: "$1 if @picture_size else 4"}
   network: $@restoration.model.network
   inferer: "@inferer"
   postprocessing: "@postprocessing"
