@@ -1,10 +1,12 @@
 import json
+import re
 import shutil
 
 import numpy as np
 import pytest
 
 from octmonai import InputError, Scanner, reconstruct, restore, restore_with_uncertainty
+from octmonai.io.profiles import save_scanner
 from octmonai.locations import bundle_path
 from octmonai.metrics import psnr, texture, uncertainty_scores
 from octmonai.signal.display import resize, to_picture
@@ -118,3 +120,16 @@ def test_a_models_description_is_only_data(codes, scanner, pix2pix, tmp_path, ch
     card.write_text(json.dumps(json.loads(card.read_text()) | change))
     with pytest.raises(InputError, match=message):
         restore(codes[0], scanner, 4, tmp_path)
+
+
+def test_a_full_depth_recording_suggests_its_floor_but_does_not_use_it(
+    codes, scanner, cli, tmp_path
+):
+    unknown = scanner.replace(noise_db=None)
+    np.save(tmp_path / "fringes.npy", codes[:2])
+    save_scanner(unknown, tmp_path / "scanner.yaml")
+    said = cli("restore", tmp_path / "fringes.npy", "--bits", 4, "--out", tmp_path / "out.npy").err
+    assert float(re.search(r"lies at (\S+)\. ", said)[1]) == pytest.approx(scanner.noise_db, abs=1)
+    assert np.array_equal(
+        np.load(tmp_path / "out.npy"), restore(codes[:2] >> 8, unknown.at_bits(4))
+    )
