@@ -99,10 +99,8 @@ def paper_like_scanner() -> Instrument:
 
 
 def _show(title: str, scores: dict[str, float]) -> None:
-    print(
-        f"{title}:",
-        ", ".join(f"{key} {value:.{1 if 'error' in key else 3}f}" for key, value in scores.items()),
-    )
+    texts = (f"{key} {value:.{1 if 'error' in key else 3}f}" for key, value in scores.items())
+    print(f"{title}:", ", ".join(texts))
 
 
 if __name__ == "__main__":
@@ -112,14 +110,10 @@ if __name__ == "__main__":
     logging.disable(logging.WARNING)
     compare_with_stored_lines(scans)
     measure_pictures()
-    usual, eyes = (
-        retinal_scanner(),
-        (random_eye(np.random.default_rng(SEED + n)) for n in range(40)),
-    )
-    measure_bit_depths(
-        "simulated eyes", (scan(eye, usual.scanner, 200, 0) for eye in eyes), usual, RETINA_LEVEL_DB
-    )
+    usual = retinal_scanner()
+    eyes = (random_eye(np.random.default_rng(SEED + n)) for n in range(40))
+    scenes = (scan(eye, usual.scanner, 200, 0) for eye in eyes)
+    measure_bit_depths("simulated eyes", scenes, usual, RETINA_LEVEL_DB)
     if scans:
-        measure_bit_depths(
-            "fringes from the scans", scenes_of(scans), paper_like_scanner(), PAPER_LIKE_LEVEL_DB
-        )
+        scenes, instrument = scenes_of(scans), paper_like_scanner()
+        measure_bit_depths("fringes from the scans", scenes, instrument, PAPER_LIKE_LEVEL_DB)

@@ -40,13 +40,9 @@ def through_fringes(rng: np.random.Generator, scene: Scene) -> np.ndarray:
     bits = int(rng.choice([3, 4, 5, 6, 7, 8, 12, 12]))
     codes = truncate(record(scene, instrument, rng.uniform(-40, -19), rng), 12, bits)
     scanner = instrument.scanner.replace(noise_db=instrument.noise_db()).at_bits(bits)
-    restored = rng.random() < 0.7
-    image = (
-        restore_bscan(codes, scanner, shipped_model()).image
-        if restored
-        else reconstruct_bscan(codes, scanner)
-    )
-    return image[: len(scene.diffuse)]
+    if rng.random() < 0.7:
+        return restore_bscan(codes, scanner, shipped_model()).image[: len(scene.diffuse)]
+    return reconstruct_bscan(codes, scanner)[: len(scene.diffuse)]
 
 
 def without_choroid(rng: np.random.Generator, scene: Scene) -> Scene:

@@ -6,7 +6,7 @@ from scipy.ndimage import gaussian_filter, uniform_filter
 from octmonai.classical.patches import average, corners, cut
 
 _PATCH, _STRIDE, _GROUP, _ROUNDS = 6, 4, 16, 4
-_REACH = (4, 10)  # rows and columns searched: OCT's layers run across the picture
+_DOWN, _ACROSS = 4, 10  # pixels searched each way: OCT's layers run across the picture
 
 
 def lmc(picture: np.ndarray, noise: float, outlier: float = 2.5) -> np.ndarray:
@@ -16,9 +16,8 @@ def lmc(picture: np.ndarray, noise: float, outlier: float = 2.5) -> np.ndarray:
     middle = np.median(groups, axis=1, keepdims=True)
     known = np.abs(groups - middle) <= outlier * noise
     threshold = noise * (_PATCH + _GROUP**0.5) / 2
-    return average(
-        complete(groups - middle, known, threshold) + middle, rows, columns, picture.shape
-    )
+    completed = complete(groups - middle, known, threshold) + middle
+    return average(completed, rows, columns, picture.shape)
 
 
 def complete(
@@ -39,15 +38,12 @@ def _similar_patches(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each patch of a grid, the corners of its group, with axes (patch, member)."""
     guide = gaussian_filter(picture.astype(np.float32), 1)
     rows, columns = corners(picture.shape, _PATCH, _STRIDE)
-    down, across = (
-        o.ravel() for o in np.mgrid[-_REACH[0] : _REACH[0] + 1, -_REACH[1] : _REACH[1] + 1]
-    )
+    down, across = np.mgrid[-_DOWN : _DOWN + 1, -_ACROSS : _ACROSS + 1].reshape(2, -1)
     distances = np.empty((len(rows), len(down)), np.float32)
     for index, offset in enumerate(zip(down, across, strict=True)):
         squares = (guide - np.roll(guide, np.negative(offset), (0, 1))) ** 2
-        distances[:, index] = uniform_filter(squares, _PATCH)[
-            rows + _PATCH // 2, columns + _PATCH // 2
-        ]
+        means = uniform_filter(squares, _PATCH)
+        distances[:, index] = means[rows + _PATCH // 2, columns + _PATCH // 2]
     rows, columns = rows[:, None] + down, columns[:, None] + across
     last_row, last_column = np.subtract(picture.shape, _PATCH)
     distances[(rows < 0) | (rows > last_row) | (columns < 0) | (columns > last_column)] = np.inf

@@ -47,9 +47,8 @@ def sparse_codes(patches: np.ndarray, dictionary: np.ndarray, noise: float) -> n
     """
     atoms = dictionary.astype(float)
     allowed = patches.shape[1] * (_ALLOWANCE * noise) ** 2
-    return _pursue(
-        patches @ atoms.T, (patches.astype(float) ** 2).sum(axis=1) - allowed, atoms @ atoms.T
-    )
+    excesses = (patches.astype(float) ** 2).sum(axis=1) - allowed
+    return _pursue(patches @ atoms.T, excesses, atoms @ atoms.T)
 
 
 @kernel

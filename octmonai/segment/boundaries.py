@@ -45,18 +45,16 @@ def choroid_map(grid: np.ndarray, bm: np.ndarray, network: Network) -> np.ndarra
 
 def find_csi(probabilities: np.ndarray, bm: np.ndarray, depths: int) -> np.ndarray:
     probabilities = probabilities * np.r_[views.BAND_UM > 15, True][:, None]
-    below_um = views.BAND_UM[0] + views.BAND_STEP_UM * trace(
-        probabilities, RULES["csi"], smooth_um=100
-    )
+    band_rows = trace(probabilities, RULES["csi"], smooth_um=100)
+    below_um = views.BAND_UM[0] + views.BAND_STEP_UM * band_rows
     csi = views.bridged(bm) + below_um / views.AXIAL_UM
     return np.where((csi > bm) & (csi <= depths - 1), csi, np.nan)
 
 
 def costs_of(probabilities: np.ndarray) -> np.ndarray:
     """Axes (aline, depth). Where the boundary is likely absent, every row costs about the same."""
-    return np.ascontiguousarray(
-        -np.log(probabilities[:-1] + 0.02 * probabilities[-1] + 1e-5).T, np.float32
-    )
+    costs = -np.log(probabilities[:-1] + 0.02 * probabilities[-1] + 1e-5)
+    return np.ascontiguousarray(costs.T, np.float32)
 
 
 def trace(probabilities: np.ndarray, rule: Rule, smooth_um: float = 0) -> np.ndarray:
@@ -70,8 +68,7 @@ def trace(probabilities: np.ndarray, rule: Rule, smooth_um: float = 0) -> np.nda
     line = path + (near * offsets).sum(axis=0) / (mass + 1e-3)
     if smooth_um:
         line = gaussian_filter1d(line, smooth_um / views.LATERAL_UM, mode="nearest")
-    visible = (gaussian_filter1d(mass, rule.along_um / views.LATERAL_UM) > rule.least) & (
-        probabilities[-1] < 0.7
-    )
+    support = gaussian_filter1d(mass, rule.along_um / views.LATERAL_UM)
+    visible = (support > rule.least) & (probabilities[-1] < 0.7)
     visible = binary_opening(visible, np.ones(round(_SHORTEST_RUN_UM / views.LATERAL_UM)))
     return np.where(visible, line, np.nan)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -19,6 +19,7 @@ Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 _USUAL_DEPTH_UM, _USUAL_WIDTH_UM, _USUAL_RETINA_UM = 1950, 7000, 280
 _LEAST_SHARE = 0.35  # below which an image is no retina
 _NEIGHBOUR_UM, _MOST_NEIGHBOURS = 50, 3
+_NO_MAP = np.empty(0)  # of a B-scan without a retina
 
 
 class Networks(NamedTuple):
@@ -45,6 +46,12 @@ class _Found:
         return self.share * (self.panel[1].stop - self.panel[1].start)
 
 
+class _Scan(NamedTuple):
+    alines: int
+    found: _Found | None
+    csi_map: np.ndarray
+
+
 def segment_scans(
     pictures: Iterable[np.ndarray],
     networks: Networks,
@@ -55,40 +62,34 @@ def segment_scans(
 
     Give a B-scan step only for a raster volume: neighbours within 100 µm then share evidence.
     """
-    step = spacing_um[0]
+    step = spacing_um[0] or 0
     reach = min(int(2 * _NEIGHBOUR_UM / step), _MOST_NEIGHBOURS) if step else 0
-    window: deque = deque([None] * 2 * reach, maxlen=2 * reach + 1)
+    weights = np.exp(-((np.arange(-reach, reach + 1) * step / _NEIGHBOUR_UM) ** 2) / 2)
 
-    def middle() -> np.ndarray:
-        alines, found, own = window[reach]
-        rows = np.full((3, alines), np.nan)
-        if found:
-            alike = [
-                (n, w[2])
-                for n, w in enumerate(window, -reach)
-                if w and w[1] and w[2].shape == own.shape
-            ]
-            weights = np.exp(
-                -((np.array([n for n, _ in alike]) * (step or 0) / _NEIGHBOUR_UM) ** 2) / 2
-            )
-            pooled = (
-                np.average([probabilities for _, probabilities in alike], 0, weights)
-                if reach
-                else own
-            )
-            csi = find_csi(pooled, found.retina[1], len(found.grid))
-            rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina, csi]), found)
-        return rows
+    def look_at(picture: np.ndarray) -> _Scan:
+        found = _best_panel(picture, networks.retina, spacing_um, find_panels)
+        csi_map = choroid_map(found.grid, found.retina[1], networks.choroid) if found else _NO_MAP
+        return _Scan(picture.shape[1], found, csi_map)
 
-    for picture in itertools.chain(pictures, [None] * reach):
-        if picture is None:
-            window.append(None)
-        else:
-            found = _best_panel(picture, networks.retina, spacing_um, find_panels)
-            maps = found and choroid_map(found.grid, found.retina[1], networks.choroid)
-            window.append((picture.shape[1], found, maps))
-        if window[reach]:
-            yield middle()
+    beyond = [_Scan(0, None, _NO_MAP)] * reach
+    window: deque[_Scan] = deque(beyond, maxlen=len(weights))
+    for scan in itertools.chain(map(look_at, pictures), beyond):
+        window.append(scan)
+        if len(window) == len(weights):
+            yield _middle_boundaries(window, weights)
+
+
+def _middle_boundaries(window: Sequence[_Scan], weights: np.ndarray) -> np.ndarray:
+    """Those of the middle B-scan, whose CSI is sought in the weighted mean of the window's maps."""
+    alines, found, own = window[len(window) // 2]
+    rows = np.full((3, alines), np.nan)
+    if found:
+        alike = [at for at, scan in enumerate(window) if scan.csi_map.shape == own.shape]
+        maps = [window[at].csi_map for at in alike]
+        pooled = np.average(maps, 0, weights[alike]) if len(maps) > 1 else own
+        csi = find_csi(pooled, found.retina[1], len(found.grid))
+        rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina, csi]), found)
+    return rows
 
 
 def _best_panel(
@@ -118,9 +119,8 @@ def _at_best_scale(
         found = max([found, *others], key=lambda each: each.share + 0.1 * (each is found))
     if found.share >= _LEAST_SHARE:
         # The thin side of the retina, since disease mostly thickens it.
-        error = (
-            views.AXIAL_UM * np.nanpercentile(np.diff(found.retina, axis=0), 30) / _USUAL_RETINA_UM
-        )
+        thickness_um = views.AXIAL_UM * np.nanpercentile(np.diff(found.retina, axis=0), 30)
+        error = thickness_um / _USUAL_RETINA_UM
         if not 0.8 < error < 1.2:
             again = look(views.AXIAL_UM * len(found.grid) / len(ranked) / np.clip(error, 0.4, 2.5))
             found = again if again.share > found.share - 0.1 else found
@@ -128,10 +128,8 @@ def _at_best_scale(
 
 
 def _in_pixels(rows: np.ndarray, found: _Found) -> np.ndarray:
-    (depths, alines), (grid_depths, grid_alines) = (
-        (s.stop - s.start for s in found.panel),
-        found.grid.shape,
-    )
+    depths, alines = (span.stop - span.start for span in found.panel)
+    grid_depths, grid_alines = found.grid.shape
     at = (np.arange(alines) + 0.5) * grid_alines / alines - 0.5
     lines = np.array([np.interp(at, np.arange(grid_alines), line) for line in rows])
     return (lines + 0.5) * depths / grid_depths - 0.5 + found.panel[0].start

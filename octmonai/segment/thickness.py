@@ -32,18 +32,16 @@ def find_fovea(boundaries: np.ndarray, lateral_um: float | None) -> tuple[int, i
     pits = []
     for bscan, (ilm, bm, _) in enumerate(boundaries):
         seen = np.isfinite(bm - ilm)
-        if seen.any():
-            side = max(
-                round(800 / lateral_um if lateral_um else np.ptp(np.flatnonzero(seen)) / 8), 1
-            )
-            retina = gaussian_filter1d(bridged(bm - ilm), side / 20)
-            around = np.pad(np.where(seen, retina, np.nan), side, constant_values=np.nan)
-            share = np.where(seen, retina, np.nan) / np.minimum(
-                around[: -2 * side], around[2 * side :]
-            )
-            if (share < _PIT_SHARE).any():
-                aline = int(np.where(share < _PIT_SHARE, retina, np.inf).argmin())
-                pits.append((retina[aline], bscan, aline))
+        if not seen.any():
+            continue
+        side = 800 / lateral_um if lateral_um else np.ptp(np.flatnonzero(seen)) / 8
+        side = max(round(side), 1)  # A-lines from a pit to its rim
+        retina = np.where(seen, gaussian_filter1d(bridged(bm - ilm), side / 20), np.nan)
+        around = np.pad(retina, side, constant_values=np.nan)
+        in_pit = retina / np.minimum(around[: -2 * side], around[2 * side :]) < _PIT_SHARE
+        if in_pit.any():
+            aline = int(np.where(in_pit, retina, np.inf).argmin())
+            pits.append((retina[aline], bscan, aline))
     return min(pits)[1:] if pits else None
 
 

@@ -10,9 +10,7 @@ from octmonai.signal.display import resize
 
 AXIAL_UM, LATERAL_UM = 4.0, 24.0
 BAND_STEP_UM = 5.0
-BAND_UM = np.arange(
-    -100, 700, BAND_STEP_UM, dtype=np.float32
-)  # the flattened band's rows, below BM
+BAND_UM = np.arange(-100, 700, BAND_STEP_UM, dtype=np.float32)  # each row's depth below BM
 _LEVELS = 4096
 
 
@@ -42,10 +40,8 @@ def flatten(grid: np.ndarray, bm: np.ndarray) -> np.ndarray:
     """The band around `bm`, Bruch's membrane's row in each A-line. Beyond the image it is dark."""
     rows = bm.astype(np.float32) + BAND_UM[:, None] / AXIAL_UM
     upper = np.clip(rows.astype(np.intp), 0, len(grid) - 2)
-    at, share = (
-        upper * grid.shape[1] + np.arange(grid.shape[1]),
-        np.clip(rows - upper, 0, 1, dtype=np.float32),
-    )
+    at = upper * grid.shape[1] + np.arange(grid.shape[1])
+    share = np.clip(rows - upper, 0, 1, dtype=np.float32)
     band = grid.take(at) * (1 - share) + grid.take(at + grid.shape[1]) * share
     return np.where((rows < 0) | (rows > len(grid) - 1), np.float32(0), band)
 
@@ -57,14 +53,12 @@ def choroid_view(band: np.ndarray) -> np.ndarray:
     level = ranked - uniform_filter1d(ranked, round(4000 / LATERAL_UM), axis=1)
     level -= gaussian_filter1d(level[BAND_UM > -30].mean(axis=0), 0.5)
     level /= np.sqrt(uniform_filter1d((level**2).mean(axis=1), 15))[:, None] + 0.01
-    return np.stack(
-        [4 * ranked - 2, level, np.broadcast_to(BAND_UM[:, None] / 300 - 1, band.shape)]
-    )
+    depth = np.broadcast_to(BAND_UM[:, None] / 300 - 1, band.shape)
+    return np.stack([4 * ranked - 2, level, depth])
 
 
 def bridged(boundary: np.ndarray) -> np.ndarray:
     """A smooth line through a boundary's gaps, to flatten on."""
     seen = np.flatnonzero(np.isfinite(boundary))
-    return gaussian_filter1d(
-        np.interp(np.arange(len(boundary)), seen, boundary[seen]), 4, mode="nearest"
-    )
+    line = np.interp(np.arange(len(boundary)), seen, boundary[seen])
+    return gaussian_filter1d(line, 4, mode="nearest")

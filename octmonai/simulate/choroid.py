@@ -50,9 +50,8 @@ def vary_choroid(
     stroma = log_uniform(rng, *kind.stroma)
     choroid = stroma * (1 - np.float32(rng.uniform(0.5, 0.95)) * lumen)
     if rng.random() < 0.3:  # the suprachoroid: a dark cleft, or a bright sheet of pigment
-        choroid *= 1 + below(rows, (csi - rng.uniform(8, 30)) / axial) * np.float32(
-            rng.uniform(-0.7, 1.2)
-        )
+        suprachoroid = below(rows, (csi - rng.uniform(8, 30)) / axial)
+        choroid *= 1 + suprachoroid * np.float32(rng.uniform(-0.7, 1.2))
     grain = blotches(rng, shape, (log_uniform(rng, 3, 30), 20)) * rng.uniform(0, 0.2)
     sclera = stroma * log_uniform(rng, *kind.sclera) * np.exp(grain)
     if rng.random() < 0.5:  # beyond the sclera lies fat, darker and often lumpy
@@ -63,17 +62,15 @@ def vary_choroid(
     scatter = choroid * (1 - in_sclera) + sclera * in_sclera
     # Light that has scattered on its way blurs whatever lies deep.
     blur = log_uniform(rng, 4, 25) / axial, log_uniform(rng, 15, 70) / lateral
-    scatter += (gaussian_filter(scatter, blur) - scatter) * np.minimum(
-        height * rng.uniform(0, 3), 1
-    )
+    blurred = np.minimum(height * rng.uniform(0, 3), 1)
+    scatter += (gaussian_filter(scatter, blur) - scatter) * blurred
     loss = log_uniform(rng, *kind.pigment) * (1 - lumen * rng.uniform(0, 0.8)) * (1 - in_sclera)
     loss += log_uniform(rng, *kind.sclera_loss) * in_sclera
 
     # In the optic nerve's canal, bundles of fibres run on downward instead.
     mine = in_choroid * tissue.outside.astype(np.float32)
-    fibres = np.exp(blotches(rng, shape, (40, 1.5)) * rng.uniform(0.2, 1)) * log_uniform(
-        rng, 0.2, 1.5
-    )
+    bundles = np.exp(blotches(rng, shape, (40, 1.5)) * rng.uniform(0.2, 1))
+    fibres = bundles * log_uniform(rng, 0.2, 1.5)
     scatter = tissue.backscatter * (1 - in_choroid + (in_choroid - mine) * fibres) + scatter * mine
     loss = tissue.loss * (1 - mine) + loss * mine
     return tissue._replace(
@@ -91,11 +88,8 @@ def _large_vessels(
 ) -> np.ndarray:
     """Haller's layer: ellipses that rest on the sclera."""
     (axial, lateral), lumen = pitch, np.zeros(shape, np.float32)
-    rows, gaps, column = (
-        np.arange(shape[0], dtype=np.float32)[:, None],
-        log_uniform(rng, *kind.gaps),
-        0.0,
-    )
+    rows = np.arange(shape[0], dtype=np.float32)[:, None]
+    gaps, column = log_uniform(rng, *kind.gaps), 0.0
     while column < shape[1]:
         radius = min(thickness[int(column)] * rng.uniform(0.16, 0.4), rng.uniform(60, 150)) + 3
         width = radius * (1 + rng.exponential(0.9)) / lateral
@@ -116,7 +110,6 @@ def _small_vessels(
     for size, weight in ((small, 1 - height), (2 * small, 4 * height * (1 - height))):
         scales = size / pitch[0], max(size * rng.uniform(1, 2.5) / pitch[1], 1.2)
         level = rng.uniform(0, 1.2 if kind is _PALE else 0.6)
-        lumen = np.maximum(
-            lumen, np.clip(2.5 * (blotches(rng, height.shape, scales) * weight - level), 0, 1)
-        )
+        vessels = blotches(rng, height.shape, scales) * weight - level
+        lumen = np.maximum(lumen, np.clip(2.5 * vessels, 0, 1))
     return lumen * np.clip(10 * height, 0, 1)

@@ -23,9 +23,8 @@ def clinical_scene(
     y = rng.normal(0, 150 if rng.random() < 0.6 else 1200)
     if rng.random() < 0.25:  # a detached pigment epithelium
         radius = log_uniform(rng, 250, 2600)
-        detachment = Dome(
-            centre + rng.normal(0, 900), y, radius, min(radius * log_uniform(rng, 0.03, 0.6), 380)
-        )
+        middle, height = centre + rng.normal(0, 900), radius * log_uniform(rng, 0.03, 0.6)
+        detachment = Dome(middle, y, radius, min(height, 380))
         eye = replace(eye, drusen=(*eye.drusen, detachment))
     eye = replace(eye, vessels=eye.vessels[: rng.integers(19)])
     tilt, curvature = rng.normal() * rng.choice([0.03, 0.12]), rng.normal(0.8e-5, 1.2e-5)
@@ -42,9 +41,8 @@ def clinical_scene(
     tail = with_tail(rng, scene.diffuse) - scene.diffuse
     diffuse = np.maximum(scene.diffuse + tail * np.float32(log_uniform(rng, 0.02, 0.6)), 0)
     # Eyes are not smooth: the whole B-scan undulates a little.
-    lift = (
-        wander(rng, shape[1], rng.uniform(500, 2000) / lateral_um) * rng.uniform(0, 25) / axial_um
-    )
+    lift = wander(rng, shape[1], rng.uniform(500, 2000) / lateral_um)
+    lift = lift * rng.uniform(0, 25) / axial_um
     upper = np.clip(np.floor(rows - lift), 0, shape[0] - 2).astype(np.intp)
     share, columns = np.clip(rows - lift - upper, 0, 1, dtype=np.float32), np.arange(shape[1])
     diffuse = diffuse[upper, columns] * (1 - share) + diffuse[upper + 1, columns] * share
@@ -67,10 +65,8 @@ def clinical_picture(rng: np.random.Generator, scene: Scene) -> np.ndarray:
         delay = rng.integers(60, 190)
         power[delay:] += power[:-delay] * np.float32(log_uniform(rng, 5e-5, 1e-3))
     power = gaussian_filter(power, (rng.uniform(0.5, 1.3), rng.uniform(0.2, 0.9)))
-    power *= np.exp(
-        rows / shape[0] * rng.normal(-0.7, 1)
-        + wander(rng, shape[1], shape[1] / 3) * rng.uniform(0, 0.6)
-    )
+    fading = rows / shape[0] * rng.normal(-0.7, 1)
+    power *= np.exp(fading + wander(rng, shape[1], shape[1] / 3) * rng.uniform(0, 0.6))
     noise = np.percentile(power[::2, ::4], 99) * 10 ** (-rng.triangular(11, 27, 42) / 10) + 1e-12
     noise = noise * np.exp(rows / shape[0] * rng.normal(-0.1, 0.4))
     looks, grain = log_uniform(rng, 0.7, 80), (rng.uniform(0.3, 1.3), rng.uniform(0, 0.6))
@@ -87,9 +83,8 @@ def clinical_picture(rng: np.random.Generator, scene: Scene) -> np.ndarray:
         picture = np.maximum(picture - noise * rng.uniform(0.6, 1.2), noise / 100)
     picture = np.log(picture)
     if rng.random() < 0.5:
-        black, white = np.percentile(
-            picture[::2, ::4], [rng.uniform(0, 55), rng.uniform(98.5, 100)]
-        )
+        percents = [rng.uniform(0, 55), rng.uniform(98.5, 100)]
+        black, white = np.percentile(picture[::2, ::4], percents)
         picture = np.round(255 * np.clip((picture - black) / (white - black + 1e-6), 0, 1))
     if rng.random() < 0.35:  # where alignment has left no data
         slant = (columns / shape[1] - 0.5) * rng.normal(0, 0.1)
@@ -107,63 +102,45 @@ def _vary_retina(
     def between(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
         return np.maximum(below(rows, top / axial) - below(rows, bottom / axial), 0)
 
-    def patches(share: float, um: float) -> np.ndarray:
-        return np.clip(4 * (wander(rng, shape[1], um / lateral) - 2.2 * (1 - 2 * share)), 0, 1)
+    def patches(cover: float, um: float) -> np.ndarray:
+        return np.clip(4 * (wander(rng, shape[1], um / lateral) - 2.2 * (1 - 2 * cover)), 0, 1)
+
+    def share(low: float, high: float) -> np.float32:
+        return np.float32(rng.uniform(low, high))
 
     base, outside = tissue.epithelium, tissue.outside.astype(np.float32)
-    scatter, loss = tissue.backscatter ** np.float32(rng.uniform(0.7, 1.7)), tissue.loss.copy()
+    scatter, loss = tissue.backscatter ** share(0.7, 1.7), tissue.loss.copy()
     # Where cones meet the epithelium there is often a third bright band.
-    gap = rng.uniform(13, 24)
-    scatter *= 1 - between(base - gap - 5, base - gap) * outside * np.float32(rng.uniform(0, 0.85))
-    scatter += (
-        between(base - gap - 14, base - gap - 5)
-        * outside
-        * np.float32(rng.uniform(-0.3, 1.1)).clip(0)
-    )
-    lifted = between(base, tissue.bm)
-    filling = log_uniform(rng, 0.004, 0.5) * np.exp(
-        blotches(rng, shape, (4, 8)) * rng.uniform(0, 1)
-    )
-    scatter += lifted * (filling - scatter) + between(
-        tissue.bm - 6, tissue.bm
-    ) * outside * np.float32(rng.uniform(0, 0.3))
+    tips = base - rng.uniform(13, 24)
+    scatter *= 1 - between(tips - 5, tips) * outside * share(0, 0.85)
+    scatter += between(tips - 14, tips - 5) * outside * share(-0.3, 1.1).clip(0)
+    # What lies under a lifted epithelium, and Bruch's membrane where that bares it.
+    level = log_uniform(rng, 0.004, 0.5)
+    filling = level * np.exp(blotches(rng, shape, (4, 8)) * rng.uniform(0, 1))
+    bared = between(tissue.bm - 6, tissue.bm) * outside * share(0, 0.3)
+    scatter += between(base, tissue.bm) * (filling - scatter) + bared
     if rng.random() < 0.25:  # atrophy, which lets light through, or a lost ellipsoid zone
-        gone = between(base - 80, base - (5 if rng.random() < 0.6 else 26)) * patches(
-            rng.uniform(0.1, 0.5), log_uniform(rng, 80, 1200)
-        )
+        layers = between(base - 80, base - (5 if rng.random() < 0.6 else 26))
+        gone = layers * patches(rng.uniform(0.1, 0.5), log_uniform(rng, 80, 1200))
         scatter *= 1 - 0.85 * gone
         loss *= 1 - 0.9 * gone
+    epithelium, retina = between(base - 26, base), between(tissue.ilm, base)
     if rng.random() < 0.3:  # an aged epithelium is mottled, and streaks the tissue under it
-        mottle = np.exp(
-            blotches(rng, shape, (3, log_uniform(rng, 1.2, 5))) * rng.uniform(0.2, 1)
-            - rng.uniform(0, 0.8)
-        )
+        spots = blotches(rng, shape, (3, log_uniform(rng, 1.2, 5)))
+        mottle = np.exp(spots * rng.uniform(0.2, 1) - rng.uniform(0, 0.8))
         scatter *= 1 + between(base - 70, base) * (mottle - 1)
-        loss += (
-            between(base - 26, base)
-            * np.float32(rng.uniform(0, 0.03))
-            * np.abs(wander(rng, shape[1], log_uniform(rng, 1.2, 8)))
-        )
-    retina = between(tissue.ilm, base)
-    scatter *= np.exp(
-        retina
-        * blotches(rng, shape, (log_uniform(rng, 2, 8), log_uniform(rng, 1.5, 12)))
-        * rng.uniform(0, 0.4)
-    )
+        pigment = epithelium * share(0, 0.03)
+        loss += pigment * np.abs(wander(rng, shape[1], log_uniform(rng, 1.2, 8)))
+    grain = blotches(rng, shape, (log_uniform(rng, 2, 8), log_uniform(rng, 1.5, 12)))
+    scatter *= np.exp(retina * grain * rng.uniform(0, 0.4))
     if rng.random() < 0.2:  # bright foci and exudates
         scatter += retina * np.clip(blotches(rng, shape, (4, 2)) - 2.3, 0, 1) * 2
-    loss += between(base - 26, base) * outside * np.float32(rng.uniform(0, 0.05))
-    if rng.random() < 0.3:  # the back of the vitreous
-        height = np.maximum(
-            rng.uniform(0, 200) + rng.uniform(20, 150) * wander(rng, shape[1], 2000 / lateral), 0
-        )
-        membrane = tissue.ilm - height
-        scatter += between(membrane - rng.uniform(5, 14), membrane) * np.float32(
-            log_uniform(rng, 5e-4, 0.05)
-        )
-        scatter += (
-            (1 - below(rows, membrane / axial))
-            * np.exp(blotches(rng, shape, (25, 25)))
-            * log_uniform(rng, 3e-5, 2e-3)
-        )
+    loss += epithelium * outside * share(0, 0.05)
+    if rng.random() < 0.3:  # the back of the vitreous, and the haze above it
+        height = rng.uniform(0, 200) + rng.uniform(20, 150) * wander(rng, shape[1], 2000 / lateral)
+        back = tissue.ilm - np.maximum(height, 0)
+        membrane = between(back - rng.uniform(5, 14), back)
+        scatter += membrane * np.float32(log_uniform(rng, 5e-4, 0.05))
+        haze = (1 - below(rows, back / axial)) * np.exp(blotches(rng, shape, (25, 25)))
+        scatter += haze * log_uniform(rng, 3e-5, 2e-3)
     return tissue._replace(backscatter=scatter.astype(np.float32), loss=loss)

@@ -1,5 +1,6 @@
 """A three-dimensional eye, and the B-scans through it. Lengths are in micrometres of tissue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -58,9 +59,7 @@ class Eye:
 
 
 def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = False) -> Eye:
-    def domes(
-        count: int, radii: tuple[float, float], aspect: float, reach: float
-    ) -> tuple[Dome, ...]:
+    def domes(count: int, radii: Sequence[float], aspect: float, reach: float) -> tuple[Dome, ...]:
         sizes = np.exp(rng.uniform(np.log(radii[0]), np.log(radii[1]), count))
         places = rng.uniform(-reach, reach, (count, 2))
         return tuple(
@@ -85,9 +84,8 @@ def random_eye(rng: np.random.Generator, drusen: bool = False, fluid: bool = Fal
     if drusen:
         eye = replace(eye, drusen=domes(60, (30, 250), 0.5, 1500))
     if fluid:
-        eye = replace(
-            eye, fluid=domes(3, (150, 900), 0.2, 700), cysts=domes(30, (30, 150), 0.9, 800)
-        )
+        eye = replace(eye, fluid=domes(3, (150, 900), 0.2, 700))
+        eye = replace(eye, cysts=domes(30, (30, 150), 0.9, 800))
     return eye
 
 
@@ -140,11 +138,8 @@ def slice_eye(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -
         um = um * (1 + 0.04 * _ripple(rng, x, y, 0.0, 700)) * np.clip((from_disc - 700) / 300, 0, 1)
         level *= rng.uniform(0.7, 1.4)
         if name == "nerve fibres":  # they gather toward the disc, and line its cup
-            um = (
-                um
-                + 230 * np.exp(-((from_disc / 1500) ** 2))
-                - 520 * np.exp(-((from_disc / 480) ** 4))
-            )
+            um = um + 230 * np.exp(-((from_disc / 1500) ** 2))
+            um = um - 520 * np.exp(-((from_disc / 480) ** 4))
         if name == "inner nuclear":
             tops += [tops[-1] - um / 2, tops[-1] - um / 2 - cysts]
             levels += [level, 0.002]

@@ -1,12 +1,13 @@
 """From a scene to the codes that a scanner would record of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.fft
 from scipy.ndimage import convolve1d, gaussian_filter1d
 
 from octmonai.scanner import Scanner
+from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.gridding import make_grid, window_weights
 from octmonai.simulate.scene import Scene
 
@@ -41,15 +42,19 @@ class Instrument:
         variance = (self.noise * response) ** 2 + 4.0**-self.scanner.bits / 12
         return float(10 * np.log10(np.log(2) * window_weights(self.scanner) ** 2 @ variance))
 
+    def with_levels(self, white_db: float) -> "Instrument":
+        """With its own noise floor in its profile, and a display range from there to `white_db`."""
+        noise_db = round(self.noise_db(), 1)
+        display_db = (noise_db - BLACK_BELOW_NOISE_DB, white_db)
+        return replace(self, scanner=self.scanner.replace(noise_db=noise_db, display_db=display_db))
+
 
 def record(
     scene: Scene, instrument: Instrument, level_db: float, rng: np.random.Generator
 ) -> np.ndarray:
     """Codes (aline, sample) in which a diffuse power of 1 near zero delay reads `level_db` dBFS."""
-    return digitise(
-        detect(interfere(scene, instrument, rng), instrument, level_db, rng),
-        instrument.scanner.bits,
-    )
+    signal = detect(interfere(scene, instrument, rng), instrument, level_db, rng)
+    return digitise(signal, instrument.scanner.bits)
 
 
 def interfere(scene: Scene, instrument: Instrument, rng: np.random.Generator) -> np.ndarray:
@@ -92,12 +97,9 @@ def detect(
     field: np.ndarray, instrument: Instrument, level_db: float, rng: np.random.Generator
 ) -> np.ndarray:
     """The detector's signal, as a share of the converter's range."""
-    background, envelope = (
-        a.astype(np.float32) for a in (instrument.background, instrument.envelope)
-    )
-    passed = (
-        np.linalg.norm(window_weights(instrument.scanner) * envelope) * len(envelope) ** 0.5 / 2
-    )
+    background, envelope = np.array([instrument.background, instrument.envelope], np.float32)
+    weights = window_weights(instrument.scanner)
+    passed = np.linalg.norm(weights * envelope) * len(envelope) ** 0.5 / 2
     field = field * (envelope * np.float32(10 ** (level_db / 20) / passed))
     # S |1 + a|^2 is the background S, the fringe 2 S Re(a), and the sample's own S |a|^2.
     own = np.abs(field) ** 2 / (4 * np.maximum(background, envelope * background.max() / 2) + 1e-3)

@@ -18,9 +18,8 @@ def turbid(rng: np.random.Generator, shape: Shape) -> Scene:
         backscatter *= 1 + below(depths, boundary) * np.float32(10 ** rng.normal(0, 0.5) - 1)
     if rng.random() < 0.3:  # pores, vessels or fat cells
         size = log_uniform(rng, 3, 30)
-        holes = blotches(rng, shape, (size, size * log_uniform(rng, 0.4, 2))) - rng.uniform(
-            -0.7, 1.3
-        )
+        holes = blotches(rng, shape, (size, size * log_uniform(rng, 0.4, 2)))
+        holes = holes - rng.uniform(-0.7, 1.3)
         backscatter *= 1 - 0.98 * np.clip(4 * holes, 0, 1)
     loss = (inside + np.minimum(backscatter, 3)) / np.float32(2 * log_uniform(rng, 4, 120))
     glints = [(top, _sparkle(rng, shape) * log_uniform(rng, 1, 100))] if rng.random() < 0.4 else []
@@ -33,11 +32,8 @@ def films(rng: np.random.Generator, shape: Shape) -> Scene:
     count, pitch = rng.integers(1, 16), log_uniform(rng, 5, 80)
     hazes, periodic = 10 ** rng.uniform(-4, -0.7, 2), rng.random() < 0.5
     backscatter, glints = np.zeros(shape, np.float32), []
-    shares, fading, shine = (
-        rng.uniform(0.4, 1.6, 2),
-        rng.uniform(0.65, 1),
-        log_uniform(rng, 0.003, 1),
-    )
+    shares, fading = rng.uniform(0.4, 1.6, 2), rng.uniform(0.65, 1)
+    shine = log_uniform(rng, 0.003, 1)
     boundary, haze = top, 0.0
     for layer in range(count + 1):
         outer = layer in (0, count)

@@ -1,14 +1,14 @@
 """A polarization-sensitive scanner, by Jones matrices, and an ordinary one to compare it with."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from octmonai.scanner import Scanner
-from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.simulate.instrument import Instrument, detect, digitise, focus, scatter, to_spectrum
 
 LEVEL_DB = -38.0  # of a diffuse power of 1
+_WHITE_DB = LEVEL_DB + 3
 CIRCULAR = np.array([1, 1j]) / np.sqrt(2)
 
 
@@ -39,28 +39,27 @@ def polarization_scanner(samples: int = 512) -> Instrument:
         simulated=True,
     )
     source = np.exp(-((u / 0.8) ** 2))
-    noise = 2.2e-3 * np.sqrt(source + 0.15)
-    return _with_levels(
-        Instrument(scanner, 0.02 + 0.6 * source, source, noise, 8, 0.6, self_interference=0.1)
-    )
+    return Instrument(
+        scanner,
+        background=0.02 + 0.6 * source,
+        envelope=source,
+        noise=2.2e-3 * np.sqrt(source + 0.15),
+        beam_alines=0.6,
+        self_interference=0.1,
+    ).with_levels(_WHITE_DB)
 
 
 def ordinary_scanner(samples: int = 512) -> Instrument:
     """A swept source with one channel: narrower in band, wider in beam, and noisier."""
-    first = polarization_scanner(samples)
-    source = np.exp(-((np.linspace(-1, 1, samples) / 0.6) ** 2))
-    scanner = first.scanner.replace(wavelength_nm=1300, dispersion=[-4.0])
-    noise = np.full(samples, 2.4e-3)
-    return _with_levels(
-        Instrument(scanner, np.full(samples, 0.5), source, noise, 3, 0.85, self_interference=0)
-    )
-
-
-def _with_levels(instrument: Instrument) -> Instrument:
-    noise_db = round(instrument.noise_db(), 1)
-    display_db = (noise_db - BLACK_BELOW_NOISE_DB, LEVEL_DB + 3)
-    scanner = instrument.scanner.replace(noise_db=noise_db, display_db=display_db)
-    return replace(instrument, scanner=scanner)
+    return Instrument(
+        polarization_scanner(samples).scanner.replace(wavelength_nm=1300, dispersion=[-4.0]),
+        background=np.full(samples, 0.5),
+        envelope=np.exp(-((np.linspace(-1, 1, samples) / 0.6) ** 2)),
+        noise=np.full(samples, 2.4e-3),
+        roll_off_db=3,
+        beam_alines=0.85,
+        self_interference=0,
+    ).with_levels(_WHITE_DB)
 
 
 def round_trip(specimen: Specimen, scanner: Scanner) -> np.ndarray:

@@ -45,12 +45,9 @@ def breast(rng: np.random.Generator, label: str) -> Site:
         strands = np.clip(2 * (_fibres(rng, shape) - 2.2 + 4 * invaded), 0, 1)
         nests = cell_power * np.exp(0.2 * blotches(rng, shape, (6, 4)))
         cells = _mixed(Material(nests, cell_loss, 4e-5, 7e-4), stroma, strands)
-        material = _mixed(
-            _mixed(stroma, cells, dense), _fat(rng, shape, cell_pixels, fat_power), fat
-        )
-        kinds = [
-            NAMES.index(name) for name in ("adipose", "tumour" if cancer else "gland", "stroma")
-        ]
+        adipose = _fat(rng, shape, cell_pixels, fat_power)
+        material = _mixed(_mixed(stroma, cells, dense), adipose, fat)
+        kinds = list(map(NAMES.index, ("adipose", "tumour" if cancer else "gland", "stroma")))
         tissue = np.select([fat > 0.5, dense > 0.5], kinds[:2], kinds[2])
         axis = 0.6 * blotches(rng, shape, (40, 45)) + 0.45 * blotches(rng, shape, (9, 6))
         return _under(_surface(rng, shape), material, axis + rng.uniform(0, np.pi), tissue)

@@ -41,9 +41,8 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
     samples = scanner.samples
     source = _spectrum(rng, samples)
     # The arms differ in colour and polarisation, so the fringe does not quite follow the source.
-    envelope = source * np.exp(
-        wander(rng, samples, samples / rng.uniform(3, 14)) * rng.uniform(0, 0.4)
-    )
+    mismatch = wander(rng, samples, samples / rng.uniform(3, 14)) * rng.uniform(0, 0.4)
+    envelope = source * np.exp(mismatch)
     patterns = rng.standard_normal(samples) * log_uniform(rng, 3e-4, 1e-2)
     for _ in range(rng.integers(4)):  # etalons in the source and the optics
         turns = 2 * np.pi * log_uniform(rng, 5, samples / 3) * np.linspace(0, 1, samples)
@@ -63,9 +62,8 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
         nonlinearity=rng.normal() * log_uniform(rng, 1e-3, 5e-2),
     )
     if swept:
-        imbalance = (
-            source * (wander(rng, samples, samples / 3) + patterns) * log_uniform(rng, 2e-4, 0.15)
-        )
+        imbalance = source * (wander(rng, samples, samples / 3) + patterns)
+        imbalance = imbalance * log_uniform(rng, 2e-4, 0.15)
         return replace(
             common,
             background=0.5 + rng.normal() * log_uniform(rng, 1e-3, 0.08) + imbalance,
@@ -78,9 +76,8 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
         common,
         background=rng.uniform(0, 0.06) + fill * source * (1 + patterns),
         intensity_noise=log_uniform(rng, 3e-5, 6e-3),
-        self_interference=log_uniform(
-            rng, 1, 40
-        ),  # above 1: light that misses the reference's mode
+        # Above 1, for light that misses the reference's mode.
+        self_interference=log_uniform(rng, 1, 40),
     )
 
 
@@ -108,9 +105,9 @@ def random_bscan(
     ghostly = not any(scanner.dispersion) and rng.random() < 0.3
     instrument = random_instrument(rng, scanner, swept=ghostly or rng.random() < 0.15)
     shape = (scanner.depths if rng.random() < 0.4 else min(scanner.depths, 512), alines)
-    draw = (
-        (materials.surface if rng.random() < 0.6 else materials.films) if ghostly else random_scene
-    )
+    draw = random_scene
+    if ghostly:
+        draw = materials.surface if rng.random() < 0.6 else materials.films
     field = interfere(draw(rng, shape), instrument, rng)
     sigma = float(np.sqrt(np.mean(instrument.noise**2)))
     fringe = min(sigma * 10 ** (rng.triangular(-6, 24, 42) / 20), 0.3)

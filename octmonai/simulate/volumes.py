@@ -11,8 +11,8 @@ from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.profiles import save_scanner
+from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner
-from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.fft import fast_size
 from octmonai.simulate.eye import Eye, random_eye, section
 from octmonai.simulate.instrument import Instrument, record
@@ -43,17 +43,14 @@ def retinal_scanner(samples: int = 1024, alines: int = 200, bscans: int = 200) -
     patterns = (
         1 + 0.004 * np.random.default_rng(0).standard_normal(samples) + 0.003 * np.cos(170 * u)
     )
-    instrument = Instrument(
+    return Instrument(
         scanner,
         background=0.02 + 0.8 * source * patterns,
         envelope=source,
         noise=1.8e-3 * np.sqrt(source + 0.15),
         beam_alines=6 * alines / FIELD_UM,
         intensity_noise=5e-4,
-    )
-    noise_db = round(instrument.noise_db(), 1)
-    display_db = (noise_db - BLACK_BELOW_NOISE_DB, RETINA_LEVEL_DB)
-    return replace(instrument, scanner=scanner.replace(noise_db=noise_db, display_db=display_db))
+    ).with_levels(RETINA_LEVEL_DB)
 
 
 def scan(eye: Eye, scanner: Scanner, alines: int, y: float, centre: float = 0) -> Scene:
@@ -102,13 +99,8 @@ def simulate_images(
     sizes = dict(zip(("bscan_um", "axial_um", "lateral_um"), spacing_um, strict=True))
     scanner = instrument.scanner.replace(refractive_index=1, **sizes)
     scenes = (from_image(image, brightest=1) for image in images)
-    save_simulation(
-        out,
-        scenes,
-        (bscans, alines),
-        replace(instrument, scanner=scanner, beam_alines=0.5),
-        seed,
-    )
+    instrument = replace(instrument, scanner=scanner, beam_alines=0.5)
+    save_simulation(out, scenes, (bscans, alines), instrument, seed)
 
 
 def save_simulation(
@@ -121,8 +113,7 @@ def save_simulation(
         (stage / "boundaries.csv").open("w", newline="") as table,
     ):
         save_scanner(scanner, stage / "scanner.yaml")
-        header = {"descr": "<u2", "fortran_order": False, "shape": (*shape, scanner.samples)}
-        np.lib.format.write_array_header_1_0(fringes, header)
+        start_npy(fringes, (*shape, scanner.samples), "<u2")
         rows = csv.writer(table)
         rows.writerow(COLUMNS)
         for index, scene in enumerate(scenes):
