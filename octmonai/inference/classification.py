@@ -76,10 +76,7 @@ def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) 
         files = open_image_file(path)
         check_kind(loaded, files[0])
         pictures = (colour_picture(file, at) for file in files for at in range(file.shape[0]))
-        name, found = (
-            as_text(path.as_posix()),
-            np.transpose(list(classify(pictures, loaded).values())),
-        )
+        name, found = as_text(path.as_posix()), np.transpose([*classify(pictures, loaded).values()])
         return [
             [name, index, as_text(classes[own.argmax()]), *(f"{p:.5f}" for p in own)]
             for index, own in enumerate(found)
@@ -90,4 +87,5 @@ def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) 
         with atomic(out) as target, target.open("w", newline="", encoding="utf-8") as file:
             heading = ["file", "bscan", "class", *(f"p_{name}" for name in classes)]
             csv.writer(file).writerows([heading, *(row for rows in done for row in rows)])
+        print(f"The classes of {sum(map(len, done))} images are in {out}")
     raise_if_failed(len(sources) - len(done), len(sources))

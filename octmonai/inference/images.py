@@ -8,7 +8,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.inference.model import Model
 from octmonai.inference.outputs import save_images
-from octmonai.inference.restoration import ModelSource, as_model, predict
+from octmonai.inference.restoration import ModelSource, as_model
 from octmonai.recordings import Images
 from octmonai.signal.display import resize
 
@@ -29,8 +29,8 @@ def restore_image(images: Images, index: int, model: Model) -> np.ndarray:
 def restore_picture(picture: np.ndarray, model: Model) -> np.ndarray:
     """From 0 to 1, with axes (depth, aline)."""
     if size := model.card.picture_size:
-        return resize(predict(model, resize(picture, size)[None])[0], picture.shape)
-    return predict(model, picture[None])[0]
+        return resize(model.predict(resize(picture, size)[None])[0], picture.shape)
+    return model.predict(picture[None])[0]
 
 
 def restore_images(images: Images, model: ModelSource) -> np.ndarray:

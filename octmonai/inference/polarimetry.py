@@ -54,3 +54,4 @@ def save_polarimetry(
         for images in in_order(measured, map(read, range(count))):
             write(images)
             stokes(images["stokes"])
+    print(f"The polarization images are in {out}")

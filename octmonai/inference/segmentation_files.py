@@ -27,16 +27,8 @@ from octmonai.segment.scans import Spacing
 from octmonai.segment.thickness import choroid_thickness, label_map, measure_choroid
 
 _COLOURS = ("#29b6f6", "#ffb300", "#ff3d3d")
-_SUMMARY = (
-    "file",
-    "bscans",
-    "mean",
-    "subfoveal",
-    "unit",
-    "csi_found",
-    "fovea_bscan",
-    "fovea_aline",
-)
+_SUMMARY = "file,bscans,mean,subfoveal,unit,csi_found,fovea_bscan,fovea_aline"
+_LABELS = "1 retina, 2 choroid"
 _FOLDERS = ("overlays", "labels", "thickness")
 
 
@@ -48,11 +40,8 @@ def save_segmentation(
     series: int | None = None,
 ) -> None:
     """`pixel_um` is the size in depth, then optionally between A-lines and between B-scans."""
-    folder, model, names = (
-        Path(out),
-        as_segmenter(model),
-        output_names(as_paths(inputs or []), IMAGE_SUFFIXES),
-    )
+    folder, model = Path(out), as_segmenter(model)
+    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES)
     if not names or len(pixel_um or ()) > 3:
         raise InputError("give some images, and at most three pixel sizes: depth, A-line, B-scan.")
     results = [folder.resolve() / name for name in _FOLDERS]
@@ -74,6 +63,7 @@ def save_segmentation(
     with staging(folder) as stage:
         if (done := for_each(one, volumes)) and workers.is_first():
             _save_tables(stage, done)
+            print(f"Check the overlays in {folder / 'overlays'}")
     raise_if_failed(len(volumes) - len(done), len(volumes), "give them another --out")
 
 
@@ -86,7 +76,7 @@ def _save_tables(folder: Path, done: list[tuple[str, np.ndarray, Spacing]]) -> N
                 table.writerows(boundary_rows(label, bscan, lines))
     summaries = [_summary(*each) for each in done]
     with (folder / "thickness.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([_SUMMARY, *summaries])
+        csv.writer(file).writerows([_SUMMARY.split(","), *summaries])
     for label, _, mean, subfoveal, unit, *_ in summaries:
         sizes = (f"{size} {unit}" if size else "not visible" for size in (mean, subfoveal))
         print("{}: mean choroid {}, subfoveal {}".format(label, *sizes))
@@ -112,14 +102,11 @@ def _summary(label: str, rows: np.ndarray, spacing_um: Spacing) -> list[Any]:
 def _save_pictures(
     folder: Path, name: Path, images: Images, rows: np.ndarray, spacing_um: Spacing
 ) -> None:
-    facts = images.facts.changed(
-        description="1 retina, 2 choroid", levels=None, spacing_um=spacing_um
-    )
+    facts = images.facts.changed(description=_LABELS, levels=None, spacing_um=spacing_um)
     overlay = folder / f"overlays/{name}.png"
     overlay.parent.mkdir(parents=True, exist_ok=True)
-    with image_writer(
-        folder / f"labels/{name}.nii.gz", Volume(images.shape, facts, np.dtype("u1"))
-    ) as write:
+    labels = Volume(images.shape, facts, np.dtype("u1"))
+    with image_writer(folder / f"labels/{name}.nii.gz", labels) as write:
         for index, path in enumerate(files_written(overlay, len(rows))):
             write(label_map(rows[index], images.shape[1]))
             draw_overlay(images.picture(index), rows[index]).save(path, compress_level=1)

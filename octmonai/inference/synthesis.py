@@ -1,17 +1,15 @@
 """Estimating polarization contrast from intensity images."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from monai.inferers import sliding_window_inference
-from monai.utils import ensure_tuple
 
 from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
-from octmonai.inference.restoration import predict
 from octmonai.io.facts import Levels
 from octmonai.io.images.dicom import as_measured
 from octmonai.recordings import Images
@@ -33,7 +31,8 @@ class Estimate(NamedTuple):
 def as_synthesizers(sources: Sources, device: torch.device | str | None = None) -> list[Model]:
     if not sources:
         raise InputError("no model is given. Train one on PS-OCT images, and name it with --model.")
-    models = [m if isinstance(m, Model) else load_model(m, device) for m in ensure_tuple(sources)]
+    listed = [sources] if isinstance(sources, Model | str | PathLike) else sources
+    models = [m if isinstance(m, Model) else load_model(m, device) for m in listed]
     for model in models:
         if not model.card.contrasts:
             raise InputError(f"{model.folder} is no model of polarization. Use another model.")
@@ -43,18 +42,26 @@ def as_synthesizers(sources: Sources, device: torch.device | str | None = None) 
 def estimate(model: Model, picture: np.ndarray) -> dict[str, Estimate]:
     """The model's contrasts for an intensity picture (depth, aline) without its upper margin."""
     names, size = model.card.contrasts, model.card.picture_size
-    if size and size != picture.shape:  # instance norm ties the paper's network to one size
-        with torch.inference_mode():
-            padded = np.pad(
-                picture, [(0, max(n - own, 0)) for n, own in zip(size, picture.shape, strict=True)]
-            )
-            whole = torch.from_numpy(padded[None, None]).to(model.device)
-            tiled = sliding_window_inference(whole, size, 1, model.network, overlap=0.1)
-            output = tiled[0, :, : len(picture), : picture.shape[1]].cpu().numpy()  # type: ignore[call-overload]
-    else:
-        output = predict(model, picture[None])
+    # Instance norm ties the paper's network to the size that it learnt at.
+    output = _in_tiles(model, picture, size) if size else model.predict(picture[None])
     deviations = output[len(names) :] if len(output) > len(names) else [None] * len(names)
     return dict(zip(names, map(Estimate, output.clip(0, 1), deviations), strict=False))
+
+
+def _in_tiles(model: Model, picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The mean of the outputs for tiles that overlap by a tenth, or more at the far edges."""
+    padded = np.pad(picture, [(0, n) for n in np.maximum(np.subtract(size, picture.shape), 0)])
+    tops, lefts = (
+        [*range(0, side - tile, int(0.9 * tile)), side - tile]
+        for side, tile in zip(padded.shape, size, strict=True)
+    )
+    total = np.zeros((len(model.card.contrasts), *padded.shape), np.float32)
+    count = np.zeros(padded.shape, np.float32)
+    for top, left in itertools.product(tops, lefts):
+        tile = ..., slice(top, top + size[0]), slice(left, left + size[1])
+        total[tile] += model.predict(padded[tile][None])
+        count[tile] += 1
+    return (total / count)[:, : picture.shape[0], : picture.shape[1]]
 
 
 def synthesize(images: np.ndarray, model: Sources) -> dict[str, np.ndarray]:

@@ -18,11 +18,11 @@ from octmonai.io.writers.contrasts import stamped
 from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
 from octmonai.io.writers.dicom_reports import save_class_report
 from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
+from octmonai.networks.classifier import BATCH
 from octmonai.recordings import Images, open_images
 from octmonai.signal.contrasts import CONTRASTS, overlay
 
 _MARK = "SYNTHETIC"
-_BATCH = 16  # B-scans that wait for the classifier
 
 
 def open_intensity(paths: list[Path], series: int | None = None) -> Images:
@@ -48,7 +48,7 @@ def save_synthetic(
     classifier, batches = next((model for model in models if model.card.classes), None), []
     with closing(_written(pictures, synthesizers, images, sources, folder)) as made:
         shown = (_as_picture(classified, each[classified]) for each in made if classified)
-        while batch := list(islice(shown, _BATCH)):
+        while batch := list(islice(shown, BATCH)):
             batches.append(classify(batch, classifier))
     if not (classified and classifier):
         return

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from monai.networks.nets import resnet18
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import interpolate
 
 from octmonai.errors import InputError, reading
 from octmonai.networks.hardware import mixed_precision
+from octmonai.networks.resnet import FEATURES, ResNet18
 
-REPOSITORY, FEATURES, SIZE = "timm/resnet18.a1_in1k", 512, 224
+REPOSITORY, SIZE, BATCH = "timm/resnet18.a1_in1k", 224, 16
 _GET = f"Download model.safetensors from huggingface.co/{REPOSITORY}, and give it as --weights."
 
 
@@ -49,10 +49,7 @@ class Classifier(nn.Module):
 
     def __init__(self, classes: int = 2) -> None:
         super().__init__()
-        self.resnet = resnet18(
-            spatial_dims=2, conv1_t_stride=2, bias_downsample=False, feed_forward=False
-        )
-        self.head = Head(classes)
+        self.resnet, self.head = ResNet18(), Head(classes)
 
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
@@ -102,10 +99,10 @@ def as_input(picture: Any) -> Tensor:
 
 
 @torch.no_grad()
-def extract_features(network: Classifier, pictures: Iterable[Any], batch: int = 16) -> Tensor:
+def extract_features(network: Classifier, pictures: Iterable[Any]) -> Tensor:
     """The 512 features of each picture, on the CPU."""
     device, inputs, found = network.head.weight.device, map(as_input, pictures), []
     with mixed_precision(device):
-        while some := list(islice(inputs, batch)):
+        while some := list(islice(inputs, BATCH)):
             found.append(network.features(torch.stack(some).to(device)).float().cpu())
     return torch.cat([torch.empty(0, FEATURES), *found])

@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from monai.networks.nets import resnet18
 from PIL import Image
 from safetensors.torch import load_file
 from sklearn.metrics import roc_auc_score
@@ -36,34 +37,14 @@ def imagenet():
 
 
 def test_the_network_is_imagenets_resnet18(imagenet):
-    """The expected values are from plain functional code for torchvision's architecture."""
-    weights, f = imagenet.resnet.state_dict(), torch.nn.functional
-
-    def layer(x, conv, norm, stride):
-        x = f.conv2d(
-            x, weights[f"{conv}.weight"], None, stride, weights[f"{conv}.weight"].shape[2] // 2
-        )
-        return f.batch_norm(
-            x, *(weights[f"{norm}.{k}"] for k in ("running_mean", "running_var", "weight", "bias"))
-        )
-
+    """The expected values are from MONAI's network, with the same weights."""
+    other = resnet18(spatial_dims=2, conv1_t_stride=2, bias_downsample=False, feed_forward=False)
+    other.load_state_dict(imagenet.resnet.state_dict())
     picture = torch.rand(1, 3, 96, 96, generator=torch.Generator().manual_seed(0))
     mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    x = f.max_pool2d(layer((picture - mean) / spread, "conv1", "bn1", 2).relu(), 3, 2, 1)
-    for stage, block in np.ndindex(4, 2):
-        name, stride = f"layer{stage + 1}.{block}", 2 if stage and not block else 1
-        y = layer(
-            layer(x, f"{name}.conv1", f"{name}.bn1", stride).relu(),
-            f"{name}.conv2",
-            f"{name}.bn2",
-            1,
-        )
-        x = (
-            y + (layer(x, f"{name}.downsample.0", f"{name}.downsample.1", 2) if stride == 2 else x)
-        ).relu()
-    assert x.max() > 0.1 and torch.allclose(
-        imagenet.features(picture), x.mean(dim=(2, 3)), atol=1e-4
-    )
+    expected = other.eval()((picture - mean) / spread)
+    assert expected.max() > 0.1
+    assert torch.allclose(imagenet.features(picture), expected, atol=1e-4)
 
 
 def test_three_interfaces_classify_alike(cli, stripes, classifier, tmp_path):
