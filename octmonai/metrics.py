@@ -73,19 +73,22 @@ def ms_ssim(picture: np.ndarray, reference: np.ndarray) -> float:
 
 def texture(picture: np.ndarray, reference: np.ndarray) -> float:
     """The strength of fine detail as a share of the reference's: 1 is the same, 0 is smooth."""
-    fine, reference_fine = (
-        float((x - gaussian_filter(x, 1.5)).std()) for x in (picture, reference)
-    )
-    return fine / reference_fine if reference_fine > 0 else float("nan")
+    own, true = (float((x - gaussian_filter(x, 1.5)).std()) for x in (picture, reference))
+    return own / true if true > 0 else float("nan")
+
+
+def coverage(error: np.ndarray, deviation: np.ndarray) -> float:
+    """The share of errors within 1.645 stated deviations, ideally 0.9."""
+    return float(np.mean(np.abs(error) <= 1.645 * deviation))
 
 
 def uncertainty_scores(error: np.ndarray, deviation: np.ndarray) -> dict[str, float]:
-    """`coverage` is the share of errors within 1.645 deviations, ideally 0.9. `error_ratio` is the
-    RMS error of the third of the pixels with the largest deviation over that of the smallest."""
+    """`coverage`, and `error_ratio`: the RMS error of the third of the pixels with the largest
+    deviation over that of the third with the smallest."""
     ranked = error.ravel()[np.argsort(deviation, axis=None)]
     sure, _, unsure = (float(np.sqrt(np.mean(third**2))) for third in np.array_split(ranked, 3))
-    coverage = float(np.mean(np.abs(error) <= 1.645 * deviation))
-    return {"coverage": coverage, "error_ratio": unsure / sure if sure else float("nan")}
+    ratio = unsure / sure if sure else float("nan")
+    return {"coverage": coverage(error, deviation), "error_ratio": ratio}
 
 
 METRICS = {
@@ -110,10 +113,8 @@ def _similarity(
     a, b = a.astype(float), b.astype(float)
     mean_a, mean_b = mean(a), mean(b)
     squares, product = mean_a**2 + mean_b**2, mean_a * mean_b
-    variances, covariance = (
-        unbias * (mean(a * a + b * b) - squares),
-        unbias * (mean(a * b) - product),
-    )
+    variances = unbias * (mean(a * a + b * b) - squares)
+    covariance = unbias * (mean(a * b) - product)
     return (2 * product + C1) / (squares + C1), (2 * covariance + C2) / (variances + C2)
 
 

@@ -1,137 +1,152 @@
-"""Remake every table and figure of both papers, on simulated data or on your own.
+"""Remake the results of both papers, on simulated data or on your own.
 
-    python scripts/reproduce_papers.py --out papers --minutes 120
+    python scripts/reproduce_papers.py --size trial --out trial    # to see that all of it runs
+    python scripts/reproduce_papers.py --minutes 120 --out papers
 
-The networks share the time. The same command resumes, and OUT/report.html links to each result.
-Neither paper's data is public, so the figures compare the methods; they are not the papers' own.
+The same command resumes, and OUT/report.html links to each result. Neither paper's data is
+public, so the figures compare the methods; they are not the papers' own.
 """
 
 import argparse
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from octmonai.cli.polarization import add_values, add_weights
-from octmonai.errors import InputError, print_errors_as_one_line
-from octmonai.evaluation.rendering import render
-from octmonai.io.atomic import atomic
+from octmonai.cli.options import Parser, add_out
+from octmonai.cli.polarization import VALUES, add_values, add_weights
+from octmonai.cli.studies import add_size
+from octmonai.errors import InputError, print_errors_as_one_line, print_notes
+from octmonai.evaluation.rendering import REPORT, write_report
+from octmonai.io.atomic import staging
 from octmonai.locations import SEGMENTATION, bundle_path, overlays
 from octmonai.networks.classifier import pretrained_classifier
 from octmonai.recordings import open_recording
-from octmonai.recordings.polarization import open_polarization
-from octmonai.simulate.volumes import simulate_eye
 from octmonai.studies.bits import study_bits
 from octmonai.studies.folder import log_methods, open_study
-from octmonai.studies.generalisation import study_generalisation
-from octmonai.studies.polarization import study_polarization
+from octmonai.studies.generalisation import open_regions, simulated_region, study_generalisation
+from octmonai.studies.polarization import open_tissues, study_polarization
 from octmonai.studies.restorers import score_models, train_method
+from octmonai.studies.sizes import SIZES, TRIAL
 
-# What each step remakes, and how many networks it trains.
+# Each is a method of `Papers`, and a folder of the output.
 STEPS = {
-    "depths": ("First paper, Table 1 and Figures 3, 5 and 6: pix2pix at each bit depth", 7),
-    "methods": ("First paper, Figures 7 to 9: every method at 4, 5 and 6 bits", 5),
-    "generalisation": ("First paper, Figures 10 and 11: the optic nerve head", 4),
-    "choroid": ("First paper, Figures 12 and 13: the choroid-sclera interface", 0),
-    "converters": ("Beyond the first paper: converter designs, and the fewest bits", 0),
-    "polarization": ("Second paper: SSIM, ablations, ROC curves, t-SNE and the second scanner", 13),
+    "depths": ("First paper, Table 1 and Figures 3, 5 and 6", "pix2pix at each bit depth"),
+    "methods": ("First paper, Figures 7 to 9", "every method at 4, 5 and 6 bits"),
+    "generalisation": ("First paper, Figures 10 and 11", "the optic nerve head"),
+    "choroid": ("First paper, Figures 12 and 13", "the choroid-sclera interface"),
+    "true_choroid": ("Beyond the first paper", "that interface against the simulator's truth"),
+    "converters": ("Beyond the first paper", "converter designs, and the fewest bits"),
+    "polarization": ("Second paper", "SSIM, ablations, ROC curves, t-SNE and a second scanner"),
 }
-VALUES = (
-    "dopu_range",
-    "retardation_range",
-    "intensity_scale",
-    "intensity_range",
-    "pixel_um",
-    "wavelength_nm",
-)
-EVERY_DEPTH, COMPARED = list(range(3, 9)), [4, 5, 6]
+NETWORKS = 29  # 7 for the depths, 5 for the methods, 4 for generalisation and 13 for polarization
+EVERY_DEPTH, COMPARED = [3, 4, 5, 6, 7, 8], [4, 5, 6]
+
+
+class Papers:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.out = options, options.out
+        self.size = SIZES[options.size].with_minutes(options.minutes)
+        if options.minutes:
+            self.size = self.size.with_minutes(options.minutes / NETWORKS)
+        self.stored = {key: getattr(options, key) for key in VALUES}
+
+    def run(self) -> None:
+        options = self.options
+        steps = [step for step in STEPS if step in (options.steps or STEPS)]
+        if options.fringes and not options.steps:
+            steps.remove("true_choroid")
+        with open_study(self.out, "papers", self._checked_settings(steps)):
+            for number, step in enumerate(steps, 1):
+                print(f"Step {number} of {len(steps)}. {': '.join(STEPS[step])}", flush=True)
+                if not (self.out / step / REPORT).is_file():
+                    getattr(self, step)(self.out / step)
+                done = [name for name in STEPS if (self.out / name / REPORT).is_file()]
+                with staging(self.out) as stage:
+                    write_report(stage, "papers.html", steps=STEPS, done=done, size=self.size)
+        print(f"Open {self.out / REPORT}, or compare the methods in `octmonai ui`.")
+
+    def depths(self, folder: Path) -> None:
+        log_methods(score_models(self._by_depth, folder, **self._data), folder.name)
+
+    def methods(self, folder: Path) -> None:
+        papers = [model for name in overlays() for model in self._train(name, COMPARED)]
+        models = [*papers, bundle_path(), *self._train("restorer", COMPARED)]
+        log_methods(score_models(models, folder, bits=COMPARED, **self._data), folder.name)
+
+    def generalisation(self, folder: Path) -> None:
+        options = self.options
+        own = (options.fringes, options.nerve_head, options.scanner) if options.nerve_head else ()
+        study_generalisation(folder, self.size, *own)
+
+    def choroid(self, folder: Path) -> None:
+        score_models(self._by_depth, folder, SEGMENTATION, **self._data)
+
+    def true_choroid(self, folder: Path) -> None:
+        truth = self._data["dataset_dir"] / "boundaries.csv"
+        score_models(self._by_depth, folder, SEGMENTATION, truth=truth, **self._data)
+
+    def converters(self, folder: Path) -> None:
+        recording = open_recording(self._data["dataset_dir"], self._data["scanner"])
+        study_bits(recording, folder, [4, 6] if self.size.name == TRIAL.name else None)
+
+    def polarization(self, folder: Path) -> None:
+        own = self.options.polarization, self.options.second, self.options.weights
+        study_polarization(folder, self.size, *own, **self.stored)
+
+    def _checked_settings(self, steps: Sequence[str]) -> dict[str, Any]:
+        """Everything is opened now, so that a mistake does not show after an hour."""
+        options, settings = self.options, self.size.settings
+        if not options.fringes and (extra := options.nerve_head or options.scanner):
+            raise InputError(f"{extra} goes with your own fringes of a macula. Give --fringes.")
+        if options.fringes and "true_choroid" in steps:
+            raise InputError("true_choroid needs simulated fringes. Leave it out of --steps.")
+        if options.fringes:
+            settings["fringes"] = open_recording(options.fringes, options.scanner).fingerprint()
+        if options.nerve_head:
+            _, nerve_head = open_regions(options.fringes, options.nerve_head, options.scanner)
+            settings["nerve_head"] = nerve_head.fingerprint()
+        tissues = open_tissues(options.polarization, options.second, self.stored)
+        if "polarization" in steps:
+            pretrained_classifier(2, options.weights)
+        return settings | {name: data.fingerprint() for name, data in tissues.items()}
+
+    @cached_property
+    def _data(self) -> dict[str, Any]:
+        if self.options.fringes:
+            return {"dataset_dir": self.options.fringes, "scanner": self.options.scanner}
+        folder = simulated_region(self.out / "data", "macula", self.size)
+        return {"dataset_dir": folder, "scanner": folder / "scanner.yaml"}
+
+    @cached_property
+    def _by_depth(self) -> list[Path]:
+        papers = [model for bits in EVERY_DEPTH for model in self._train("pix2pix", [bits])]
+        return [*papers, bundle_path(), *self._train("restorer", EVERY_DEPTH)]
+
+    def _train(self, method: str, bits: list[int]) -> list[Path]:
+        return train_method(method, self.out / "models", bits, self.size, **self._data)
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument(
-        "--minutes", type=float, default=120, help="of training in all; default: 120"
-    )
-    parser.add_argument("--steps", nargs="+", choices=STEPS, default=list(STEPS))
-    parser.add_argument("--fringes", type=Path, help="full-depth; of a macula, for the eye's steps")
-    parser.add_argument("--nerve-head", type=Path, help="full-depth fringes, in another folder")
-    parser.add_argument("--scanner", type=Path, help="default: scanner.yaml beside the fringes")
-    parser.add_argument("--polarization", type=Path, help="a manifest of PS-OCT images")
-    parser.add_argument(
-        "--second", type=Path, help="a manifest with an ordinary scanner's images too"
-    )
+    parser = Parser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    add_out(parser)
+    add_size(parser, f"shared equally by the {NETWORKS} networks of all the steps")
+    summary = f"some of {', '.join(STEPS)}; default: all"
+    parser.add_argument("--steps", nargs="+", choices=STEPS, metavar="STEP", help=summary)
+    for flag, metavar, summary in (
+        ("fringes", "DATA", "full-depth fringes of a macula; default: simulated"),
+        ("nerve-head", "DATA", "the same of an optic nerve head, in another folder"),
+        ("scanner", "YAML", "default: scanner.yaml beside the fringes"),
+        ("polarization", "CSV", "a manifest of PS-OCT images; default: simulated"),
+        ("second", "CSV", "another tissue, also seen by an ordinary scanner"),
+    ):
+        parser.add_argument(f"--{flag}", type=Path, metavar=metavar, help=summary)
     add_weights(parser)
     add_values(parser)
     return parser.parse_args()
 
 
-def main(options: argparse.Namespace) -> None:
-    out, steps = options.out, [step for step in STEPS if step in options.steps]
-    if not options.minutes > 0:
-        raise InputError(f"--minutes is {options.minutes}. Give more than 0.")
-    trained = {*steps, *["depths"] * ("choroid" in steps)}
-    each = options.minutes / max(sum(STEPS[step][1] for step in trained), 1)
-    settings = {"minutes_per_network": each}
-    # Everything is opened now, so that a mistake does not show after an hour.
-    stored = {key: getattr(options, key) for key in VALUES}
-    if options.nerve_head and not options.fringes:
-        raise InputError(f"{options.nerve_head} needs a macula beside it. Give --fringes.")
-    for key in ("fringes", "nerve_head"):
-        path = getattr(options, key)
-        settings[key] = open_recording(path, options.scanner).fingerprint() if path else "simulated"
-    for key in ("polarization", "second"):
-        path = getattr(options, key)
-        settings[key] = open_polarization(path, **stored).fingerprint() if path else "simulated"
-    if "polarization" in steps:
-        pretrained_classifier(2, options.weights)
-    with open_study(out, "papers", settings):
-        fringes = options.fringes or out / "data"
-        if not options.fringes and not (fringes / "scanner.yaml").is_file():
-            simulate_eye(fringes)
-        given = {"dataset_dir": fringes, "scanner": options.scanner}
-        recording = open_recording(fringes, options.scanner)
-
-        def train(method: str, bits: list[int]) -> list[Path]:
-            return train_method(method, out / "models", bits, max_minutes=each, **given)
-
-        def one_for_each_depth() -> list[Path]:
-            own = [model for bits in EVERY_DEPTH for model in train("pix2pix", [bits])]
-            return [*own, bundle_path(), *train("restorer", EVERY_DEPTH)]
-
-        for step in steps:
-            folder = out / step
-            if (folder / "report.html").is_file():
-                continue
-            print(STEPS[step][0], flush=True)
-            if step == "depths":
-                log_methods(score_models(one_for_each_depth(), folder, **given), step)
-            elif step == "methods":
-                models = [m for name in [*overlays(), "restorer"] for m in train(name, COMPARED)]
-                log_methods(
-                    score_models([bundle_path(), *models], folder, bits=COMPARED, **given), step
-                )
-            elif step == "generalisation":
-                own = [options.fringes, options.nerve_head, options.scanner] * bool(
-                    options.nerve_head
-                )
-                study_generalisation(folder, *own, minutes=each)
-            elif step == "choroid":
-                score_models(one_for_each_depth(), folder, SEGMENTATION, **given)
-            elif step == "converters":
-                study_bits(recording, folder)
-            else:
-                own = [options.polarization, options.second]
-                study_polarization(folder, *own, minutes=each, weights=options.weights, **stored)
-        done = {
-            step: title
-            for step, (title, _) in STEPS.items()
-            if (out / step / "report.html").is_file()
-        }
-        with atomic(out / "report.html") as page:
-            page.write_text(render("papers.html", steps=done, minutes=each), "utf-8")
-    print(f"Open {out / 'report.html'}, or compare the methods in `octmonai ui`.")
-
-
 if __name__ == "__main__":
     print_errors_as_one_line()
-    main(parse_options())
+    print_notes()
+    Papers(parse_options()).run()

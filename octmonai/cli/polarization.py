@@ -19,6 +19,16 @@ from octmonai.cli.options import (
 )
 from octmonai.locations import CLASSIFICATION, SYNTHESIS, overlays
 
+# The options that `add_values` adds.
+VALUES = (
+    "dopu_range",
+    "retardation_range",
+    "intensity_scale",
+    "intensity_range",
+    "pixel_um",
+    "wavelength_nm",
+)
+
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "polarimetry", polarimetry)

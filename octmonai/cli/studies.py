@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_group, add_out, add_recording, add_seed
+from octmonai.cli.options import Parser, add_command, add_group, add_out, add_recording, add_seed
 from octmonai.cli.polarization import add_values, add_weights
 from octmonai.locations import overlays
+from octmonai.studies.sizes import SIZES, SMALL
 
 
 def register(commands: Any) -> None:
@@ -14,11 +15,7 @@ def register(commands: Any) -> None:
     add_recording(parser)
     add_out(parser)
     for flag, name, summary in (
-        (
-            "psnr",
-            "psnr",
-            "the lowest PSNR that will do, in dB; default: 30, if nothing else is asked",
-        ),
+        ("psnr", "psnr", "the lowest PSNR that will do, in dB; 30 if no limit is given"),
         ("ssim", "ssim", "the lowest SSIM"),
         ("loss", "sensitivity_lost_db", "the most sensitivity that may be lost, in dB"),
         ("contrast", "contrast", "the least share of a small feature's contrast, up to 1"),
@@ -33,13 +30,20 @@ def register(commands: Any) -> None:
     for region in ("macula", "nerve_head"):
         summary = "full-depth fringes; default: simulated"
         parser.add_argument(region, nargs="?", type=Path, metavar=region.upper(), help=summary)
-    parser.add_argument("--scanner", type=Path, metavar="YAML")
     add_out(parser)
-    known, usual = ["restorer", *overlays()], ["pix2pix", "restorer"]
-    parser.add_argument("--method", dest="methods", nargs="+", choices=known, default=usual)
-    parser.add_argument("--bits", nargs="+", type=int, default=[4, 5, 6], metavar="N")
+    add_size(parser)
+    summary = "default: scanner.yaml beside the fringes"
+    parser.add_argument("--scanner", type=Path, metavar="YAML", help=summary)
     parser.add_argument(
-        "--minutes", type=float, default=5, metavar="T", help="for each network; default: 5"
+        "--method",
+        dest="methods",
+        nargs="+",
+        choices=["restorer", *overlays()],
+        default=["pix2pix", "restorer"],
+        help="default: pix2pix restorer",
+    )
+    parser.add_argument(
+        "--bits", nargs="+", type=int, default=[4, 5, 6], metavar="N", help="default: 4 5 6"
     )
     add_seed(parser)
 
@@ -48,17 +52,23 @@ def register(commands: Any) -> None:
         "data", nargs="?", type=Path, metavar="DATA", help="default: simulated breast tissue"
     )
     add_out(parser)
-    parser.add_argument(
-        "--second",
-        type=Path,
-        metavar="CSV",
-        help="another tissue, also seen by an ordinary scanner",
-    )
-    parser.add_argument("--size", choices=["small", "paper"], default="small")
-    parser.add_argument("--minutes", type=float, metavar="T", help="for each network")
+    add_size(parser)
+    summary = "another tissue, also seen by an ordinary scanner"
+    parser.add_argument("--second", type=Path, metavar="CSV", help=summary)
     add_weights(parser)
     add_values(parser)
     add_seed(parser)
+
+
+def add_size(parser: Parser, minutes: str = "for each network") -> None:
+    parser.add_argument(
+        "--size",
+        choices=SIZES,
+        default=SMALL.name,
+        help="trial only shows that it runs, and paper needs a GPU; default: small",
+    )
+    summary = f"of training, {minutes}; default: the size's own"
+    parser.add_argument("--minutes", type=float, metavar="T", help=summary)
 
 
 def bits(inputs: list[Path], scanner: Path | None, background: list[Path], **options: Any) -> None:
@@ -69,21 +79,21 @@ def bits(inputs: list[Path], scanner: Path | None, background: list[Path], **opt
     study_bits(open_recording(inputs, scanner, background), **options)
 
 
-def generalisation(**options: Any) -> None:
+def generalisation(size: str, minutes: float | None, **options: Any) -> None:
     """Train on maculas and test on optic nerve heads, then train on both.
 
     The same command resumes it.
     """
     from octmonai.studies.generalisation import study_generalisation
 
-    study_generalisation(**options)
+    study_generalisation(size=SIZES[size].with_minutes(minutes), **options)
 
 
-def polarization(**options: Any) -> None:
+def polarization(size: str, minutes: float | None, **options: Any) -> None:
     """Find out what synthetic polarization contrast is worth: the second paper's study.
 
     The same command resumes it.
     """
     from octmonai.studies.polarization import study_polarization
 
-    study_polarization(**options)
+    study_polarization(size=SIZES[size].with_minutes(minutes), **options)

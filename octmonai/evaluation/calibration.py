@@ -24,9 +24,11 @@ from octmonai.recordings.finding import find_files
 from octmonai.recordings.opening import mean_spectrum
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background, mean_aline
+from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import FEW_ALINES, reconstruct_bscan
 
 _ALINES, _BSCANS = 192, 64
+_OPTICS = ("resample", "wavelengths", "phase", "dispersion", "axial_um")
 
 
 def calibrate(
@@ -58,27 +60,20 @@ def calibrate(
         source = "sample"
     with concerning(recording):
         if source == "sample":
-            still = (
-                np.median(mirrors.shares) > 0.8 and np.ptp(mirrors.depths) < before.samples / 100
-            )
-            after, curve = calibrate_from_sharpness(
-                _fringes(recording, blanks, keep_mean=bool(still)), before
-            )
+            if np.median(mirrors.shares) <= 0.8 or np.ptp(mirrors.depths) >= before.samples / 100:
+                fringes = _fringes(recording, blanks, keep_mean=False)  # it is no still mirror
+            after, curve = calibrate_from_sharpness(fringes, before)
             figure = _draw_sharpness(recording, after, curve)
             print(f"dispersion: {list(after.dispersion)}")
         else:
             after = calibrate_from_mirrors(mirrors, before)
-            measured = [
-                peaks(fringes[mirrors.shares > CLEAR], profile) for profile in (before, after)
-            ]
+            clear = fringes[mirrors.shares > CLEAR]
+            measured = [peaks(clear, profile) for profile in (before, after)]
             figure = _draw_peaks(*measured)
             spans = ["{:.2f} to {:.2f}".format(*np.percentile(m[:, 1], [5, 95])) for m in measured]
             print(f"peak width: {spans[1]} bins, from {spans[0]}")
 
-    optics = {
-        key: getattr(after, key)
-        for key in ("resample", "wavelengths", "phase", "dispersion", "axial_um")
-    }
+    optics = {key: getattr(after, key) for key in _OPTICS}
     if recording.layout.reference and recording.files[0].reference:
         optics["reference"] = None  # each recording brings its own
     profile = recording.layout.replace(**optics)
@@ -98,14 +93,10 @@ def _fringes(recording: Recording, blanks: Sequence[Path], keep_mean: bool) -> n
     for index in picked:
         codes = recording[index]
         sound = np.flatnonzero(~mean_aline(codes, scanner)[1])
-        count = max(_ALINES // len(picked), 1)
-        chosen = codes[sound[np.unique(np.linspace(0, len(sound) - 1, count).astype(int))]].astype(
-            float
-        )
+        chosen = codes[sound[evenly(len(sound), max(_ALINES // len(picked), 1))]].astype(float)
         if blanks:
-            chosen -= sum(
-                spectra[path] for path in _partners(recording.locate(index)[0].path, blanks)
-            )
+            own = _partners(recording.locate(index)[0].path, blanks)
+            chosen -= sum(spectra[path] for path in own)
         elif scanner.reference or not (keep_mean or len(codes) < FEW_ALINES):
             chosen -= background(codes, scanner)
         lines.append(chosen - chosen.mean(axis=1, keepdims=True))

@@ -12,14 +12,13 @@ from octmonai import workers
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
 from octmonai.evaluation.held_out import held_out
-from octmonai.evaluation.rendering import origin, render
+from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
 from octmonai.evaluation.reporting import reporting
 from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
-from octmonai.evaluation.summary import write_csv
 from octmonai.inference.classification import Source, as_classifier, check_kind, probabilities
 from octmonai.io.tables import as_text
 from octmonai.locations import CLASSIFICATION
-from octmonai.networks.classifier import extract_features
+from octmonai.networks.classifier import BATCH, extract_features
 from octmonai.recordings.cases import LabelledImages
 
 
@@ -45,14 +44,13 @@ def evaluate_classifier(
     cases = [images.case_of[index] for index in scored]
     labels, subjects = np.array([c.label for c in cases]), [c.subject for c in cases]
     network: Any = loaded.network
-    batches = [scored[start : start + 16] for start in range(0, len(scored), 16)]
-    name = f"evaluate {loaded.card.method}"
-    with reporting(folder, images.inputs, CLASSIFICATION, name, settings) as (stage, run):
-        features = torch.cat(
-            workers.shared_out(
-                lambda own: extract_features(network, map(images.picture, own)), batches
-            )
-        )
+
+    def features_of(start: int) -> torch.Tensor:
+        return extract_features(network, map(images.picture, scored[start : start + BATCH]))
+
+    run_name = f"evaluate {loaded.card.method}"
+    with reporting(folder, images.inputs, CLASSIFICATION, run_name, settings) as (stage, run):
+        features = torch.cat(workers.shared_out(features_of, range(0, len(scored), BATCH)))
         found = probabilities(loaded, features)
         curves = {name: (labels == name, own) for name, own in zip(classes, found.T, strict=True)}
         results: list[dict[str, Any]] = [
@@ -72,7 +70,8 @@ def evaluate_classifier(
             ],
         )
         title = f"{origin(images.simulated)} images"
-        page = render(
+        write_report(
+            stage,
             "classification.html",
             origin=origin(images.simulated),
             description=description,
@@ -82,10 +81,9 @@ def evaluate_classifier(
             curves=draw_curves({title: curves}),
             embedding=draw_embeddings({title: {"": features.numpy()}}, labels.tolist()),
         )
-        (stage / "report.html").write_text(page, "utf-8")
         areas = [row["auc"] for row in results if "auc" in row]
         totals = {"accuracy": accuracy} | ({"mean_auc": float(np.mean(areas))} if areas else {})
         run.log_metrics(totals)
     workers.say(", ".join(f"{name} {value:.3f}" for name, value in totals.items()))
-    workers.say(f"The report is {folder / 'report.html'}")
+    workers.say(f"The report is {folder / REPORT}")
     return results

@@ -7,8 +7,8 @@ import numpy as np
 
 from octmonai.bundle import run_bundle
 from octmonai.errors import InputError
-from octmonai.evaluation.evaluator import UNRESTORED, Example
-from octmonai.evaluation.figures import comparison
+from octmonai.evaluation.figures import Example, draw_comparison
+from octmonai.evaluation.summary import UNRESTORED
 from octmonai.inference.restoration import restore_with_uncertainty
 from octmonai.inference.volumes import Restoration
 from octmonai.io.atomic import atomic
@@ -47,13 +47,11 @@ def run_demo(out: Path, minutes: float = 0.1) -> None:
 
 def _picture(recording: Recording) -> bytes:
     """The B-scan through the fovea, restored by the shipped model, which has not seen it."""
-    scanner, codes = (
-        recording.scanner.replace(depth_range=(60, 440)),
-        recording[len(recording) // 2],
-    )
+    scanner = recording.scanner.replace(depth_range=(60, 440))
+    codes = recording[len(recording) // 2]
     image, deviation = restore_with_uncertainty(codes, scanner, BITS)
     images = np.array([reconstruct(codes, scanner), reconstruct(codes, scanner, BITS), image])
     reference, plain, restored = to_picture(images, scanner)
     pictures = {UNRESTORED: plain, "restored": restored}
     example = Example(reference, pictures, {"restored": deviation[scanner.shown]})
-    return comparison(example, BITS, scanner.bits, zoom=False)
+    return draw_comparison(example, BITS, scanner.bits, zoom=False)

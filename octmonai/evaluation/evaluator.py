@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,21 +14,11 @@ from octmonai import workers
 from octmonai.data.transforms import CHECKED
 from octmonai.errors import InputError
 from octmonai.evaluation.baselines import fit_baselines
+from octmonai.evaluation.figures import Example
 from octmonai.evaluation.plan import Plan
-from octmonai.inference.restoration import Restored, restore_bscan
+from octmonai.evaluation.summary import BLIND, RESCALED, UNRESTORED
 from octmonai.metrics import METRICS, psnr, uncertainty_scores
 from octmonai.signal.display import to_picture
-
-UNRESTORED, RESCALED, BLIND = "unrestored", "gain_offset", "blind"
-
-
-@dataclass
-class Example:
-    """One B-scan at one bit depth, as pictures of its own size."""
-
-    reference: np.ndarray
-    pictures: dict[str, np.ndarray] = field(default_factory=dict)
-    deviations: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -82,42 +72,36 @@ class RestorationEvaluator(Evaluator):
 
     def _iteration(self, engine: Any, batchdata: dict[str, Any]) -> dict:
         bits, index, scanner = batchdata["bits"], batchdata[CHECKED], self.plan.scanner
-        plain, example = batchdata["image"][0], Example(batchdata["label"][0])
-        example.pictures[UNRESTORED] = plain
-        results: dict[str, tuple[np.ndarray, Restored | None]] = {
-            UNRESTORED: (plain, None),
-            RESCALED: (self._baselines.rescaled(plain, bits), None),
-            BLIND: (self._baselines.blind(plain.shape), None),
-        }
-        costs: dict[str, dict[str, float]] = {}
+        plain, reference = batchdata["image"][0], batchdata["label"][0]
+        example = Example(reference, {UNRESTORED: plain}, {})
+
+        def score(method: str, picture: np.ndarray, unenlarged: np.ndarray | None = None) -> dict:
+            own = picture if unenlarged is None else unenlarged
+            pair = self.resize({"pred": own, "label": reference})
+            row = {"method": method, "bits": bits, "bscan": index}
+            row |= {key: metric(pair["pred"], pair["label"]) for key, metric in METRICS.items()}
+            return row | {"native_psnr": psnr(picture, reference)}
+
+        self.rows += [
+            score(UNRESTORED, plain),
+            score(RESCALED, self._baselines.rescaled(plain, bits)),
+            score(BLIND, self._baselines.blind(plain.shape)),
+        ]
         for entry in self.plan.entries[bits]:
             began = time.perf_counter()
-            restored = restore_bscan(
-                batchdata["codes"][0], entry.scanner, entry.model, entry.texture_seed
-            )
-            costs[entry.name] = {"milliseconds": 1000 * (time.perf_counter() - began)}
+            restored = entry.restore(batchdata["codes"][0])
+            costs = {"milliseconds": 1000 * (time.perf_counter() - began)}
             if entry.model.card.seconds is not None:
-                costs[entry.name]["training_minutes"] = entry.model.card.seconds / 60
-            example.pictures[entry.name] = to_picture(restored.image, scanner)
-            if restored.deviation is not None and entry.texture_seed is None:
-                example.deviations[entry.name] = restored.deviation[scanner.shown]
+                costs["training_minutes"] = entry.model.card.seconds / 60
+            example.pictures[entry.name] = picture = to_picture(restored.image, scanner)
             # A picture model is scored on its own output, if that shows the same range.
-            same = (entry.scanner.display_db, entry.scanner.shown) == (
-                scanner.display_db,
-                scanner.shown,
-            )
-            results[entry.name] = example.pictures[entry.name], restored if same else None
-
-        for name, (picture, source) in results.items():
-            own = picture if source is None or source.picture is None else source.picture
-            pair = self.resize({"pred": own, "label": example.reference})
-            row = {"method": name, "bits": bits, "bscan": index}
-            row |= {key: metric(pair["pred"], pair["label"]) for key, metric in METRICS.items()}
-            row["native_psnr"] = psnr(picture, example.reference)
-            if name in example.deviations:
-                error_db = (picture - example.reference) * np.ptp(scanner.display)
-                row |= uncertainty_scores(error_db, example.deviations[name])
-            self.rows.append(row | costs.get(name, {}))
+            same = entry.scanner.display == scanner.display and entry.scanner.shown == scanner.shown
+            row = score(entry.name, picture, restored.picture if same else None)
+            if restored.deviation is not None and entry.texture_seed is None:
+                example.deviations[entry.name] = deviation = restored.deviation[scanner.shown]
+                error_db = (picture - reference) * np.ptp(scanner.display)
+                row |= uncertainty_scores(error_db, deviation)
+            self.rows.append(row | costs)
         if index == self.plan.scored[len(self.plan.scored) // 2]:
             self.examples[bits] = example
         return {}

@@ -12,6 +12,9 @@ from typing import Any
 import numpy as np
 from scipy.ndimage import gaussian_filter
 
+from octmonai.evaluation.summary import UNRESTORED
+from octmonai.inference.model import Model
+from octmonai.inference.restoration import match, restore_bscan
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.quantisation import truncate
@@ -34,6 +37,14 @@ _ALINES = 200
 _SEED = 7_000  # apart from the seeds that the shipped model and the demo use
 
 
+def restoring_with(model: Model) -> Method:
+    def method(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
+        chosen, scanner = match(model, scanner)
+        return restore_bscan(codes, scanner, chosen).image
+
+    return method
+
+
 def study_features(
     methods: Mapping[str, Method], bits: Sequence[int], eyes: int = 15, samples: int = 1024
 ) -> list[dict[str, Any]]:
@@ -45,7 +56,7 @@ def study_features(
     """
     instrument = retinal_scanner(samples, _ALINES)
     scanner = instrument.scanner
-    scores = defaultdict(list)
+    scores: dict[tuple, list[list[float]]] = defaultdict(list)
     for number in range(_SEED, _SEED + eyes):
         rng = np.random.default_rng(number)
         eye, places = replace(random_eye(rng), vessels=()), _PLACES_UM + rng.uniform(-40, 40, 4)
@@ -58,14 +69,11 @@ def study_features(
                 change = _expected_db(changed, instrument) - expected
                 if feature == "vessel shadow":  # the shadow alone, not the vessel that casts it
                     change[np.arange(len(change))[:, None] < scene.boundaries["bm"] - 25] = 0
-                for key, image in _images(
-                    changed, instrument, RETINA_LEVEL_DB, number, methods, bits
-                ):
-                    for x in places:
-                        pair = [
-                            _contrast(i - expected, change, x, width) for i in (image, without[key])
-                        ]
-                        scores[*key, feature, width].append(pair)
+                images = _images(changed, instrument, RETINA_LEVEL_DB, number, methods, bits)
+                for key, image in images:
+                    both = image - expected, without[key] - expected
+                    pairs = [[_contrast(one, change, x, width) for one in both] for x in places]
+                    scores[*key, feature, width] += pairs
     rows = []
     for (method, depth, feature, width), pairs in scores.items():
         present, absent = np.transpose(pairs)
@@ -100,13 +108,8 @@ def study_ghosts(
                 around = np.mean([image[rows + offset, columns] for offset in (-25, -20, 20, 25)])
                 heights[*key, order].append(image[rows, columns].mean() - around)
     return [
-        {
-            "method": method,
-            "bits": depth,
-            "order": order,
-            "mean_db": float(np.mean(found)),
-            "worst_db": float(max(found)),
-        }
+        {"method": method, "bits": depth, "order": order}
+        | {"mean_db": float(np.mean(found)), "worst_db": float(max(found))}
         for (method, depth, order), found in heights.items()
     ]
 
@@ -125,7 +128,7 @@ def _images(
     yield ("reference", scanner.bits), np.maximum(reconstruct_bscan(codes, scanner), black)
     for depth in bits:
         coarse = truncate(codes, scanner.bits, depth), scanner.at_bits(depth)
-        for name, method in {"unrestored": reconstruct_bscan, **methods}.items():
+        for name, method in {UNRESTORED: reconstruct_bscan, **methods}.items():
             yield (name, depth), np.maximum(method(*coarse), black)
 
 

@@ -1,4 +1,4 @@
-"""The faithfulness study of one stored model, as tables and a figure."""
+"""`evaluate faithfulness`: the study of one stored model, as tables and a report."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,10 +7,16 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from octmonai.errors import InputError
-from octmonai.evaluation.faithfulness import FEATURES, WIDTHS_UM, study_features, study_ghosts
-from octmonai.evaluation.plan import PAPER_BITS
-from octmonai.evaluation.summary import write_csv
-from octmonai.inference.restoration import as_model, match, restore_bscan
+from octmonai.evaluation.faithfulness import (
+    FEATURES,
+    WIDTHS_UM,
+    restoring_with,
+    study_features,
+    study_ghosts,
+)
+from octmonai.evaluation.rendering import REPORT, encode, write_csv, write_report
+from octmonai.evaluation.summary import PAPER_BITS, UNRESTORED, Row
+from octmonai.inference.restoration import as_model, check_restores_fringes
 from octmonai.io.atomic import staging
 
 _MEASURES = {
@@ -23,64 +29,66 @@ _MEASURES = {
 def report_faithfulness(
     out: Path, model: Path | None, bits: Sequence[int] | None, eyes: int
 ) -> None:
-    """Write `features.csv`, `ghosts.csv` and `faithfulness.png`."""
+    """Write `features.csv`, `ghosts.csv` and `report.html`."""
     loaded = as_model(model)
+    check_restores_fringes(loaded)
     card = loaded.card
-    bits = bits or [depth for depth in card.bits if depth in PAPER_BITS] or card.bits
+    bits = sorted(set(bits or [depth for depth in card.bits if depth in PAPER_BITS] or card.bits))
     samples = card.scanner.samples if card.scanner else 1024
     if eyes < 1 or samples < 1024 or not set(bits) <= set(card.bits):
         raise InputError(
             f"{loaded.folder}: the study needs one eye or more, a model for 1024 samples or more, "
             f"and --bits among the model's own, {card.bits}."
         )
-
-    def method(codes: Any, scanner: Any) -> Any:
-        chosen, scanner = match(loaded, scanner)
-        return restore_bscan(codes, scanner, chosen).image
-
+    methods = {card.method: restoring_with(loaded)}
     with staging(out) as stage:
-        features = study_features({card.method: method}, bits, eyes, samples)
-        ghosts = study_ghosts({card.method: method}, bits, eyes, samples)
+        features = study_features(methods, bits, eyes, samples)
+        ghosts = study_ghosts(methods, bits, eyes, samples)
         write_csv(stage / "features.csv", features)
         write_csv(stage / "ghosts.csv", ghosts)
-        _draw(features, ghosts, card.method).savefig(stage / "faithfulness.png", dpi=100)
-    print(f"The figure is {out / 'faithfulness.png'}")
+        write_report(
+            stage,
+            "faithfulness.html",
+            method=card.method,
+            eyes=eyes,
+            features=[row for row in features if row["bits"] in bits],
+            ghosts=[row for row in ghosts if row["bits"] in bits],
+            feature_curves=_draw_features(features, card.method),
+            ghost_curves=_draw_ghosts(ghosts, card.method),
+        )
+    print(f"The report is {out / REPORT}")
 
 
-def _draw(features: list[dict[str, Any]], ghosts: list[dict[str, Any]], method: str) -> Figure:
-    figure = Figure(figsize=(14, 8.5), layout="constrained")
-    figure.suptitle(f"Simulated eyes: {method} (solid) and unrestored (dotted)")
-    grid = figure.subplots(3, 4, sharex=True)
-
-    def plot(axes: Any, rows: list[dict[str, Any]], key: str, colour: int, label: str) -> None:
-        for name, style in ((method, "o-"), ("unrestored", ".:")):
-            points = [(row["bits"], row[key]) for row in rows if row["method"] == name]
-            axes.plot(
-                *zip(*points, strict=True),
-                f"C{colour}{style}",
-                label=label if name == method else None,
-            )
-        axes.grid(alpha=0.25)
-
+def _draw_features(rows: list[Row], method: str) -> bytes:
+    figure = Figure(figsize=(12, 8), layout="constrained")
+    grid = figure.subplots(len(_MEASURES), len(FEATURES), sharex=True, sharey=True)
     for line, (key, title) in zip(grid, _MEASURES.items(), strict=True):
-        line[0].set_ylabel(title)
-        for axes, feature in zip(line, FEATURES, strict=False):
+        line[0].set(ylabel=title, ylim=(-0.05, 1.15))
+        for axes, feature in zip(line, FEATURES, strict=True):
+            axes.set_title(feature if key == "contrast" else "")
             for colour, width in enumerate(WIDTHS_UM):
-                rows = [r for r in features if (r["feature"], r["width_um"]) == (feature, width)]
-                plot(axes, rows, key, colour, f"{width} µm wide")
-            axes.set(title=feature, ylim=(-0.05, 1.15))
-    for axes, key in zip(grid[:, 3], ("mean_db", "worst_db"), strict=False):
-        for order in (2, 3):
-            plot(
-                axes,
-                [row for row in ghosts if row["order"] == order],
-                key,
-                order + 1,
-                f"{order} × depth",
-            )
-        axes.set_title(f"ghost layers, {key.removesuffix('_db')} (dB)")
-    grid[2, 3].set_axis_off()
-    grid[0, 0].legend()
-    grid[0, 3].legend()
+                own = [r for r in rows if (r["feature"], r["width_um"]) == (feature, width)]
+                _plot(axes, own, method, key, f"C{colour}", f"{width} µm wide")
+    grid[-1, 0].legend()
     figure.supxlabel("bits")
-    return figure
+    return encode(figure, "png")
+
+
+def _draw_ghosts(rows: list[Row], method: str) -> bytes:
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    for axes, kind in zip(figure.subplots(1, 2, sharey=True), ("mean", "worst"), strict=True):
+        for order in (2, 3):
+            own = [row for row in rows if row["order"] == order]
+            _plot(axes, own, method, f"{kind}_db", f"C{order + 1}", f"at {order} times the depth")
+        axes.set(title=f"{kind} height (dB)", xlabel="bits")
+    axes.legend()
+    return encode(figure, "png")
+
+
+def _plot(axes: Any, rows: list[Row], method: str, key: str, colour: str, label: str) -> None:
+    """The method's curve, solid, and the unrestored image's, dotted."""
+    for name, style in ((UNRESTORED, ".:"), (method, "o-")):
+        bits, values = ([row[k] for row in rows if row["method"] == name] for k in ("bits", key))
+        axes.plot(bits, values, colour + style, label=label if name == method else None)
+    axes.set_xticks(bits)
+    axes.grid(alpha=0.25)

@@ -1,23 +1,23 @@
 """What an evaluation compares, on which B-scans and at which bit depths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 
+import numpy as np
 import torch
 from monai.utils import ensure_tuple
 
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, concerning
 from octmonai.evaluation.held_out import held_out
+from octmonai.evaluation.summary import PAPER_BITS
 from octmonai.inference.model import Model, load_model
-from octmonai.inference.restoration import check_restores_fringes, match
+from octmonai.inference.restoration import Restored, check_restores_fringes, match, restore_bscan
 from octmonai.locations import bundle_path
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
-
-PAPER_BITS = range(3, 9)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,9 @@ class Entry:
     model: Model
     scanner: Scanner
     texture_seed: int | None = None
+
+    def restore(self, codes: np.ndarray) -> Restored:
+        return restore_bscan(codes, self.scanner, self.model, self.texture_seed)
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,6 @@ def _entries(models: list[Model], scanner: Scanner, texture_seed: int | None) ->
         name = names[-1] + (f"_{count}" if (count := names.count(names[-1])) > 1 else "")
         entries.append(Entry(name, *match(model, scanner)))
         if texture_seed is not None and not card.picture_size:
-            entries.append(
-                Entry(f"{name}_synthetic_texture", model, entries[-1].scanner, texture_seed)
-            )
+            textured = f"{name}_synthetic_texture"
+            entries.append(replace(entries[-1], name=textured, texture_seed=texture_seed))
     return entries

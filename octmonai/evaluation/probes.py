@@ -75,9 +75,8 @@ class Probes:
 
     def _with_reflectors(self, bscan: int, level_db: float, rng: np.random.Generator) -> _Trial:
         codes, scanner = self.bscans[bscan], self.scanner
-        columns = np.arange(rng.integers(_PITCH), len(codes) - WIDTH, _PITCH)[:, None] + range(
-            WIDTH
-        )
+        starts = np.arange(rng.integers(_PITCH), len(codes) - WIDTH, _PITCH)
+        columns = starts[:, None] + range(WIDTH)
         shown = np.arange(scanner.depths)[scanner.shown]
         levels = uniform_filter1d(self.images[bscan][shown].mean(axis=1), 9)
         rows = rng.choice(shown[levels <= np.quantile(levels, 0.2)], len(columns))
@@ -86,9 +85,8 @@ class Probes:
         envelope = np.sqrt(uniform_filter1d(codes.var(axis=0), scanner.samples // 16).clip(1e-9))
         envelope *= 2 ** (scanner.bits + 1) / (window_weights(scanner) @ envelope)
         depths = scanner.depths - 1 - rows if scanner.flip_depth else rows
-        phase = np.outer(depths, 2 * np.pi * scanner.places() / scanner.samples) + dispersion_phase(
-            scanner
-        )
+        phase = np.outer(depths, 2 * np.pi * scanner.places() / scanner.samples)
+        phase += dispersion_phase(scanner)
         waves = np.cos(phase[:, None] + rng.uniform(0, 2 * np.pi, (*columns.shape, 1))) * envelope
         # Spread over their steps, since a faint reflector would move no whole number to the next.
         probed = np.array([codes + rng.uniform(-0.5, 0.5, codes.shape)] * 2, np.float32)

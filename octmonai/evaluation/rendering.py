@@ -1,7 +1,10 @@
-"""Reports as HTML pages that need no other file."""
+"""Results as CSV tables, and as HTML pages that need no other file."""
 
 import base64
+import csv
 import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -9,18 +12,32 @@ from matplotlib.figure import Figure
 
 import octmonai
 
+REPORT = "report.html"
 
-def render(page: str, **values: Any) -> str:
+
+def write_report(folder: Path, page: str, **values: Any) -> None:
+    """`folder` gets the template `page`, filled in with `values`."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("octmonai.evaluation", "pages"), autoescape=True
     )
-    pages.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    return pages.get_template(page).render(version=octmonai.__version__, **values)
+    pages.filters["data_url"] = _data_url
+    text = pages.get_template(page).render(version=octmonai.__version__, **values)
+    (folder / REPORT).write_text(text, "utf-8")
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Columns in the order in which they first appear; a score that a method lacks stays empty."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+        table.writeheader()
+        for row in rows:
+            table.writerow({k: f"{v:.5f}" if isinstance(v, float) else v for k, v in row.items()})
 
 
 def encode(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
-    options = {"quality": 92} if kind == "jpeg" else None
+    # Without subsampling, which would wash out thin coloured lines.
+    options = {"quality": 90, "subsampling": 0} if kind == "jpeg" else None
     figure.savefig(buffer, format=kind, dpi=100, pil_kwargs=options)
     return buffer.getvalue()
 
@@ -32,3 +49,8 @@ def plain(text: str) -> str:
 
 def origin(simulated: bool) -> str:
     return "Simulated" if simulated else "Recorded"
+
+
+def _data_url(picture: bytes) -> str:
+    kind = "png" if picture.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"

@@ -1,5 +1,6 @@
 """Where an evaluation's results go: a folder, and a run in MLflow."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,10 +8,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from octmonai import workers
+from octmonai.evaluation.rendering import REPORT
 from octmonai.io.atomic import protect, staging
 from octmonai.tracking import Run, tracked
 
-_FILES = ("metrics.csv", "scores.csv", "report.html")
+_FILES = ("metrics.csv", "scores.csv", REPORT)
 
 
 @contextmanager
@@ -23,3 +25,14 @@ def reporting(
     with place as stage, tracked(experiment, name, settings) as run:
         yield Path(stage), run
         run.log_folder(Path(stage))
+
+
+def scores_of(row: dict[str, Any]) -> dict[str, float]:
+    """The part of a table's row that MLflow takes as metrics."""
+    return {key: x for key, x in row.items() if isinstance(x, float) and math.isfinite(x)}
+
+
+def log_by_depth(run: Run, rows: Sequence[dict[str, Any]]) -> None:
+    """Each row's scores under its `method`. The step is its `bits`, so the UI draws our curves."""
+    for row in rows:
+        run.log_metrics({f"{row['method']}/{k}": x for k, x in scores_of(row).items()}, row["bits"])

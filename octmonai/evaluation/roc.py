@@ -42,9 +42,8 @@ def with_interval(name: str, resampled: np.ndarray) -> dict[str, float]:
 def draw_curves(panels: Mapping[str, Mapping[str, tuple[np.ndarray, np.ndarray]]]) -> bytes:
     """For each panel's title, each curve's truth and scores by name."""
     figure = Figure(figsize=(5.2 * len(panels), 4.8), layout="constrained")
-    for axes, (title, curves) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
+    line = figure.subplots(1, len(panels), squeeze=False)[0]
+    for axes, (title, curves) in zip(line, panels.items(), strict=True):
         axes.plot([0, 1], [0, 1], "k:", linewidth=0.8)
         drawn = {name: pair for name, pair in curves.items() if 0 < pair[0].mean() < 1}
         for name, (truth, scores) in drawn.items():
@@ -57,13 +56,12 @@ def draw_curves(panels: Mapping[str, Mapping[str, tuple[np.ndarray, np.ndarray]]
 
 def draw_embeddings(panels: Mapping[str, Mapping[str, np.ndarray]], labels: Sequence[str]) -> bytes:
     """For each panel's title, sets of features of the same images, which are embedded together."""
-    figure = Figure(
-        figsize=(5.6 * min(len(panels), 2), 4.8 * ((len(panels) + 1) // 2)), layout="constrained"
-    )
+    lines, across = (len(panels) + 1) // 2, min(len(panels), 2)
+    figure = Figure(figsize=(5.6 * across, 4.8 * lines), layout="constrained")
     chosen = evenly(len(labels), _MOST_EMBEDDED)
     classes = np.array(labels)[chosen]
     for number, (title, sets) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot((len(panels) + 1) // 2, min(len(panels), 2), number)
+        axes = figure.add_subplot(lines, across, number)
         axes.set(title=title, xticks=[], yticks=[])
         features = np.concatenate([own[chosen] for own in sets.values()])
         if len(features) < 4:

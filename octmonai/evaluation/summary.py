@@ -1,12 +1,15 @@
 """Scores of single B-scans, gathered by method and bit depth."""
 
-import csv
 from collections import defaultdict
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+Row = dict[str, Any]
+FULL_DEPTH, UNRESTORED, RESCALED, BLIND = "full_depth", "unrestored", "gain_offset", "blind"
+PAPER_BITS = range(3, 9)
+BASELINES = (UNRESTORED, RESCALED, BLIND)
 TITLES = {
     "psnr": "PSNR (dB)",
     "paper_msssim": "Paper's MSSSIM",
@@ -17,37 +20,38 @@ TITLES = {
     "native_psnr": "Native PSNR (dB)",
     "coverage": "Coverage",
     "error_ratio": "Error ratio",
-    "training_minutes": "Training (min)",
-    "milliseconds": "Per B-scan (ms)",
 }
+_COSTS = ("training_minutes", "milliseconds")
 
 
-class Result(NamedTuple):
-    method: str
-    bits: int
-    mean: dict[str, float]
-    sd: dict[str, float]
-
-
-def summarise(rows: list[dict[str, Any]]) -> list[Result]:
+def summarise(rows: Sequence[Row]) -> list[Row]:
+    """Each score's mean, each cost, and then each score's standard deviation as `..._sd`."""
     groups = defaultdict(list)
     for row in sorted(rows, key=lambda row: row["bits"]):
         groups[row["method"], row["bits"]].append(row)
     results = []
     for (method, bits), group in groups.items():
-        values = {key: [row[key] for row in group] for key in TITLES if key in group[0]}
-        mean = {key: float(np.mean(found)) for key, found in values.items()}
-        if "milliseconds" in values:  # the first call of each method also warms it up
-            mean["milliseconds"] = float(np.median(values["milliseconds"]))
-        sd = {key: float(np.std(found, ddof=len(found) > 1)) for key, found in values.items()}
-        results.append(Result(method, bits, mean, sd))
+        scores, costs = (
+            {key: [row[key] for row in group] for key in keys if key in group[0]}
+            for keys in (TITLES, _COSTS)
+        )
+        result = {"method": method, "bits": bits}
+        result |= {key: float(np.mean(own)) for key, own in scores.items()}
+        # The median, since the first call of each method also warms it up.
+        result |= {key: float(np.median(own)) for key, own in costs.items()}
+        result |= {f"{k}_sd": float(np.std(own, ddof=len(own) > 1)) for k, own in scores.items()}
+        results.append(result)
     return results
 
 
-def write_csv(path: Path, rows: list[dict[str, Any]]) -> None:
-    """Columns in the order in which they first appear; a score that a method lacks stays empty."""
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
-        table.writeheader()
-        for row in rows:
-            table.writerow({k: f"{v:.5f}" if isinstance(v, float) else v for k, v in row.items()})
+def beaten(results: Sequence[Row]) -> dict[str, list[int]]:
+    """The models whose PSNR is below a baseline's, and at which bit depths."""
+    floors: dict[int, float] = defaultdict(float)
+    for row in results:
+        if row["method"] in BASELINES:
+            floors[row["bits"]] = max(floors[row["bits"]], row["psnr"])
+    found = defaultdict(list)
+    for row in results:
+        if row["method"] not in BASELINES and row["psnr"] < floors[row["bits"]]:
+            found[row["method"]].append(row["bits"])
+    return found

@@ -12,16 +12,15 @@ from octmonai.data.polarization import Squares
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
 from octmonai.evaluation.held_out import held_out
-from octmonai.evaluation.rendering import origin, render
+from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
 from octmonai.evaluation.reporting import reporting
-from octmonai.evaluation.summary import write_csv
 from octmonai.evaluation.synthesis import (
-    EVERY_TISSUE,
     LOOKUP,
     Item,
     Method,
     draw_gallery,
     fit_lookup,
+    of_every_tissue,
     score_squares,
     summarise_squares,
 )
@@ -68,13 +67,12 @@ def evaluate_synthesis(
         write_csv(stage / "metrics.csv", results)
         write_csv(stage / "scores.csv", rows)
         facts = {"origin": origin(data.simulated), "description": description}
-        page = render("synthesis.html", results=results, gallery=gallery, **facts)
-        (stage / "report.html").write_text(page, "utf-8")
-        overall = [row for row in results if row["tissue"] == EVERY_TISSUE]
+        write_report(stage, "synthesis.html", results=results, gallery=gallery, **facts)
+        overall = of_every_tissue(results)
         run.log_metrics({f"{r['method']}/{r['contrast']}_ssim": r["ssim"] for r in overall})
     for row in overall:
         workers.say(f"{row['contrast']}, {row['method']}: masked SSIM {row['ssim']:.3f}")
-    workers.say(f"{facts['origin']} images. The report is {folder / 'report.html'}")
+    workers.say(f"{facts['origin']} images. The report is {folder / REPORT}")
     return results
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.optimize import minimize_scalar
 
+from octmonai.metrics import psnr
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import check_bits
 from octmonai.signal.background import background
@@ -126,9 +127,8 @@ def fit_converter(
     fringes = np.concatenate([codes - background(codes, scanner) for codes in examples])
     spread = fringes.std(axis=1, keepdims=True) + 1e-3
     if design.shaping:
-        power = uniform_filter1d(
-            np.mean((fringes / spread) ** 2, axis=0), scanner.samples // 32 + 1
-        )
+        power = np.mean((fringes / spread) ** 2, axis=0)
+        power = uniform_filter1d(power, scanner.samples // 32 + 1)
         converter = replace(converter, envelope=np.sqrt(power.clip(0.04, 4)))
     truths = [resize(to_picture(reconstruct_bscan(codes, scanner), scanner)) for codes in examples]
 
@@ -139,13 +139,10 @@ def fit_converter(
         candidate = with_gain(octaves)
         own = candidate.scanner
         pictures = (resize(to_picture(imager(candidate(codes), own), own)) for codes in examples)
-        return sum(
-            np.log(np.mean((a - b) ** 2) + 1e-9) for a, b in zip(pictures, truths, strict=True)
-        )
+        return -sum(map(psnr, pictures, truths))
 
     # At most, a usual fringe or the noise fills the range.
     most = min(scanner.bits - np.log2(2 * np.median(spread)), -((scanner.noise_db or -80) + 12) / 6)
-    found = minimize_scalar(
-        error, bounds=(most - 4.5, most), method="bounded", options={"xatol": 0.15}
-    )
+    bounds = most - 4.5, most
+    found = minimize_scalar(error, bounds=bounds, method="bounded", options={"xatol": 0.15})
     return with_gain(found.x)

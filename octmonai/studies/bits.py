@@ -1,9 +1,10 @@
 """How many bits does a scanner need? Each converter design, tried on its own recording."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -11,22 +12,20 @@ from tqdm import tqdm
 
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, concerning
-from octmonai.evaluation.faithfulness import Method
+from octmonai.evaluation.faithfulness import Method, restoring_with
 from octmonai.evaluation.held_out import held_out
 from octmonai.evaluation.probes import FEWEST_ALINES, Imager, Probes
-from octmonai.evaluation.rendering import encode, origin, render
-from octmonai.evaluation.summary import write_csv
-from octmonai.inference.restoration import ModelSource, as_model, match, restore_bscan
+from octmonai.evaluation.rendering import REPORT, encode, origin, write_csv, write_report
+from octmonai.evaluation.summary import Row
+from octmonai.inference.restoration import ModelSource, as_model, match
 from octmonai.io.atomic import protect, staging
 from octmonai.metrics import psnr, ssim
 from octmonai.recordings import Recording
-from octmonai.scanner import Scanner
 from octmonai.signal.converters import DESIGNS, Converter, fit_converter
 from octmonai.signal.display import resize, to_picture
 from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.tracking import tracked
 
-Row = dict[str, Any]
 DEFAULT_PSNR = 30.0
 # Each measure's title, and whether more of it is better.
 MEASURES = {
@@ -52,26 +51,16 @@ def study_bits(
     wanted = wanted or {"psnr": DEFAULT_PSNR}
     if not all(map(math.isfinite, [aline_khz, *wanted.values()])) or aline_khz <= 0:
         raise InputError("the A-line rate must be above 0, and each limit a number. Correct them.")
-    source_bits = recording.scanner.bits
-    depths = sorted(set(bits or range(2, min(source_bits, 11))))
-    if (
-        not depths
-        or depths[0] < 2
-        or depths[-1] >= source_bits
-        or recording.image_shape[2] < FEWEST_ALINES
-    ):
-        raise InputError(
-            f"{recording} has {source_bits} bits and {recording.image_shape[2]} A-lines. The study "
-            f"needs {FEWEST_ALINES} A-lines or more, and --bits from 2 up to below the recording's."
-        )
-    protect(recording.inputs, out / "designs.csv", out / "report.html")
-    loaded, part = as_model(model), "test" if len(recording) >= 3 * recording.repeats else "all"
+    depths, loaded = _depths(recording, bits), as_model(model)
+    protect(recording.inputs, out / "designs.csv", out / REPORT)
     if loaded.card.picture_size:
         raise InputError(f"{loaded.folder} knows one kind of picture only. Use a restorer.")
-    fitted_on, scored, description = held_out(
-        recording, [loaded], part, "auto", lambda by: split_recording(recording, by)
-    )
+    part = "test" if len(recording) >= 3 * recording.repeats else "all"
+    split = partial(split_recording, recording)
+    fitted_on, scored, description = held_out(recording, [loaded], part, "auto", split)
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
+    with concerning(recording):
+        match(loaded, scanner.at_bits(depths[0]))
     examples, probed = (
         [recording[at][:_MOST_ALINES] for at in recording.spread(indices, count)]
         for indices, count in ((fitted_on, _FITTED), (scored, _PROBED))
@@ -81,45 +70,38 @@ def study_bits(
     probes = Probes(probed, scanner, seed)
     threshold, darkening = probes.measure(lambda codes: reconstruct_bscan(codes, scanner))
 
-    def restored(codes: np.ndarray, own: Scanner) -> np.ndarray:
-        with concerning(recording):
-            chosen, own = match(loaded, own)
-        return restore_bscan(codes, own, chosen).image
-
-    methods: dict[str, Method] = {"plain": reconstruct_bscan, "restored": restored}
-    rows, pictures = list[Row](), {}
+    methods: dict[str, Method] = {"plain": reconstruct_bscan, "restored": restoring_with(loaded)}
+    trials, rows, pictures = list(itertools.product(DESIGNS, depths, methods)), list[Row](), {}
     settings = {"bits": depths, "scanner_profile": repr(scanner), **wanted}
     with staging(out) as stage, tracked("studies", "study bits", settings) as run:
-        for name, depth in tqdm(
-            [(n, d) for n in DESIGNS for d in depths], disable=None, leave=False
-        ):
-            for how, method in methods.items():
-                converter = fit_converter(examples, scanner, depth, DESIGNS[name], method)
-                imager = _through(converter, method)
-                seen = [resize(to_picture(imager(codes), scanner)) for codes in bscans]
-                own_threshold, own_darkening = probes.measure(imager)
-                rows.append(
-                    {
-                        "design": name,
-                        "bits": depth,
-                        "image": how,
-                        "gain_db": 20 * math.log10(converter.gain),
-                    }
-                    | {f.__name__: float(np.mean(list(map(f, seen, truths)))) for f in (psnr, ssim)}
-                    | {"sensitivity_lost_db": own_threshold - threshold}
-                    | {"contrast": own_darkening / darkening if darkening else math.nan}
-                    | {"mbit_per_s": depth * scanner.samples * aline_khz / 1000}
-                )
-                pictures[name, depth, how] = seen[len(seen) // 2]
-                run.log_metrics({f"{name.replace('+', '_')}/{how}/psnr": rows[-1]["psnr"]}, depth)
+        for name, depth, how in tqdm(trials, disable=None, leave=False):
+            converter = fit_converter(examples, scanner, depth, DESIGNS[name], methods[how])
+            imager = _through(converter, methods[how])
+            seen = [resize(to_picture(imager(codes), scanner)) for codes in bscans]
+            own_threshold, own_darkening = probes.measure(imager)
+            row = {
+                "design": name,
+                "bits": depth,
+                "image": how,
+                "gain_db": 20 * math.log10(converter.gain),
+                "psnr": float(np.mean(list(map(psnr, seen, truths)))),
+                "ssim": float(np.mean(list(map(ssim, seen, truths)))),
+                "sensitivity_lost_db": own_threshold - threshold,
+                "contrast": own_darkening / darkening if darkening else math.nan,
+                "mbit_per_s": depth * scanner.samples * aline_khz / 1000,
+            }
+            rows.append(row)
+            pictures[name, depth, how] = seen[len(seen) // 2]
+            run.log_metrics({f"{name.replace('+', '_')}/{how}/psnr": rows[-1]["psnr"]}, depth)
         answers = fewest_bits(rows, wanted)
         verdict = _verdict(answers, wanted)
         shown = min(depths, key=lambda depth: abs(depth - 4))
         write_csv(stage / "designs.csv", rows)
-        page = render(
+        write_report(
+            stage,
             "bits.html",
             origin=origin(scanner.simulated),
-            description=description,
+            description=description + f", of which {_SCORED} are scored" * (len(scored) > _SCORED),
             scanner=scanner,
             aline_khz=aline_khz,
             rows=rows,
@@ -128,9 +110,8 @@ def study_bits(
             curves=_draw_curves(rows, wanted),
             gallery=_draw_gallery(pictures, shown, truths[len(truths) // 2]),
         )
-        (stage / "report.html").write_text(page, "utf-8")
         run.log_folder(stage)
-    print(f"The report is {out / 'report.html'}", *verdict, sep="\n")
+    print(f"The report is {out / REPORT}", *verdict, sep="\n")
     return rows
 
 
@@ -144,6 +125,17 @@ def fewest_bits(rows: Sequence[Row], wanted: dict[str, float]) -> list[Row]:
         if (row["design"], row["image"]) not in failed:
             answers[row["design"]][row["image"]] = row["bits"]
     return list(answers.values())
+
+
+def _depths(recording: Recording, bits: Sequence[int] | None) -> list[int]:
+    source_bits, alines = recording.scanner.bits, recording.image_shape[2]
+    depths = sorted(set(bits or range(2, min(source_bits, 11))))
+    if not depths or depths[0] < 2 or depths[-1] >= source_bits or alines < FEWEST_ALINES:
+        raise InputError(
+            f"{recording} has {source_bits} bits and {alines} A-lines. The study needs "
+            f"{FEWEST_ALINES} A-lines or more, and --bits from 2 up to below the recording's."
+        )
+    return depths
 
 
 def _through(converter: Converter, method: Method) -> Imager:
@@ -172,15 +164,16 @@ def _verdict(answers: Sequence[Row], wanted: dict[str, float]) -> list[str]:
 
 def _draw_curves(rows: Sequence[Row], wanted: dict[str, float]) -> bytes:
     figure = Figure(figsize=(12, 8), layout="constrained")
-    figure.suptitle("Restored (solid) and plain (dotted)")
+    figure.suptitle(
+        "Restored (solid) and plain (dotted); a black line is a limit that was asked for"
+    )
     for axes, (key, (title, _)) in zip(figure.subplots(2, 2).flat, MEASURES.items(), strict=True):
         for colour, design in enumerate(DESIGNS):
             for how, style in (("restored", "o-"), ("plain", ".:")):
-                points = [
-                    (r["bits"], r[key]) for r in rows if (r["design"], r["image"]) == (design, how)
-                ]
+                own = [row for row in rows if (row["design"], row["image"]) == (design, how)]
+                bits, values = ([row[k] for row in own] for k in ("bits", key))
                 label = design if how == "restored" else None
-                axes.plot(*np.transpose(points), f"C{colour}{style}", label=label, markersize=4)
+                axes.plot(bits, values, f"C{colour}{style}", label=label, markersize=4)
         if key in wanted:
             axes.axhline(wanted[key], color="black", linewidth=0.8)
         axes.set(title=title, xlabel="bits", xticks=sorted({row["bits"] for row in rows}))
@@ -195,9 +188,8 @@ def _draw_gallery(
     figure = Figure(figsize=(15, 4.9), layout="constrained")
     for line, how in zip(figure.subplots(2, len(DESIGNS) + 1), ("plain", "restored"), strict=True):
         panels = {f"{name}\n{bits} bits, {how}": pictures[name, bits, how] for name in DESIGNS}
-        for axes, (title, picture) in zip(
-            line, (panels | {"full depth": truth}).items(), strict=True
-        ):
+        panels["full depth"] = truth
+        for axes, (title, picture) in zip(line, panels.items(), strict=True):
             axes.imshow(picture, cmap="gray", vmin=0, vmax=1)
             axes.set_title(title, fontsize=9)
             axes.set_axis_off()

@@ -21,13 +21,12 @@ from octmonai.evaluation.synthesis import (
     summarise_squares,
 )
 from octmonai.locations import CLASSIFICATION, bundle_path
-from octmonai.networks.classifier import Classifier, extract_features
+from octmonai.networks.classifier import BATCH, Classifier, extract_features
 from octmonai.signal.contrasts import CONTRASTS
 from octmonai.training.classifier import fit_head
 
 PAPER_GAPS = {"dopu": 0.015, "retardation": 0.023}
 INTENSITY, MEASURED = "plain intensity", "measured"
-_BATCH = 16
 
 
 def assess(
@@ -39,9 +38,9 @@ def assess(
     classify = len(counts) == 2 and "" not in counts and min(counts.values()) >= 3
     features: dict[tuple[str, str], list[torch.Tensor]] = defaultdict(list)
     seconds: dict[str, list[float]] = defaultdict(list)
-    for start in range(0, len(squares), _BATCH):
+    for start in range(0, len(squares), BATCH):
         pictures = defaultdict(list)
-        for item in squares[start : start + _BATCH]:
+        for item in squares[start : start + BATCH]:
             results, mask = {}, item["label"][-1:]
             for name, method in methods.items():
                 began = time.perf_counter()
@@ -70,10 +69,8 @@ def _classification(
     squares: Squares, features: dict[tuple[str, str], torch.Tensor], embed: bool
 ) -> dict[str, Any]:
     data, bscans = squares.data, np.repeat(squares.indices, 2)
-    labels, subjects = (
-        [data.case_of[n].label for n in bscans],
-        [data.case_of[n].subject for n in bscans],
-    )
+    cases = [data.case_of[index] for index in bscans]
+    labels, subjects = [case.label for case in cases], [case.subject for case in cases]
     truth = np.array(labels) == min(labels)
     folds = [
         [np.flatnonzero(np.isin(bscans, part)) for part in fold[1:]]
@@ -83,9 +80,8 @@ def _classification(
     areas = {key: resampled_auc(truth, own, subjects) for key, own in scores.items()}
     rows: list[dict[str, Any]] = []
     for (name, contrast), own in areas.items():
-        rows.append(
-            {"input": ", ".join(filter(None, (contrast, name)))} | with_interval("auc", own)
-        )
+        rows.append({"input": f"{contrast}, {name}" if contrast else name})
+        rows[-1] |= with_interval("auc", own)
         if name not in (INTENSITY, MEASURED):
             rows[-1] |= with_interval("gap", areas[MEASURED, contrast] - own)
             rows[-1]["margin"] = PAPER_GAPS[contrast]

@@ -1,13 +1,13 @@
 """A study's folder, from which it resumes, and its parent run in MLflow."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from octmonai.errors import InputError, reading
+from octmonai.evaluation.reporting import scores_of
 from octmonai.io.atomic import atomic
 from octmonai.tracking import Run, tracked
 
@@ -17,18 +17,15 @@ _MARK, _VERSION = "study.json", 1
 @contextmanager
 def open_study(folder: Path, name: str, settings: dict[str, Any]) -> Iterator[Run]:
     """Every run that starts within is a child of this one. `folder` is new, or this study's."""
-    mark, wanted, run_id = (
-        folder / _MARK,
-        {"study": name} | {k: str(v) for k, v in settings.items()},
-        None,
-    )
+    mark, run_id = folder / _MARK, None
+    wanted = {"study": name} | {key: str(value) for key, value in settings.items()}
     if mark.is_file():
         with reading(mark, "Choose another --out."):
             earlier = json.loads(mark.read_bytes())
             if earlier["version"] != _VERSION:
                 raise InputError(f"{mark} is from a later release. Upgrade octmonai.")
             run_id, had = earlier["run_id"], earlier["settings"]
-        if changed := [key for key, value in wanted.items() if had.get(key) != value]:
+        if changed := [key for key in wanted | had if had.get(key) != wanted.get(key)]:
             raise InputError(
                 f"{folder} holds a study that differs in {changed[0]}. Choose another --out, or "
                 "repeat that study's command to resume it."
@@ -36,10 +33,9 @@ def open_study(folder: Path, name: str, settings: dict[str, Any]) -> Iterator[Ru
     elif folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
         raise InputError(f"{folder} already holds other files. Choose another --out.")
     with tracked("studies", f"study {name}", settings, run_id) as run:
+        facts = {"version": _VERSION, "run_id": run.id, "settings": wanted}
         with atomic(mark) as target:
-            target.write_text(
-                json.dumps({"version": _VERSION, "run_id": run.id, "settings": wanted})
-            )
+            target.write_text(json.dumps(facts))
         yield run
 
 
@@ -51,7 +47,4 @@ def log_methods(rows: Sequence[dict[str, Any]], group: str) -> None:
     for method in dict.fromkeys(row["method"] for row in rows):
         with tracked("studies", f"{group}: {method}", {"method": method, "group": group}) as run:
             for row in (row for row in rows if row["method"] == method):
-                metrics = {
-                    k: v for k, v in row.items() if isinstance(v, float) and math.isfinite(v)
-                }
-                run.log_metrics(metrics, row.get("bits", 0))
+                run.log_metrics(scores_of(row), row.get("bits", 0))

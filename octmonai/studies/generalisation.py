@@ -5,72 +5,91 @@ from pathlib import Path
 from typing import Any
 
 from octmonai.errors import InputError
-from octmonai.evaluation.rendering import origin, render
-from octmonai.evaluation.summary import write_csv
+from octmonai.evaluation.figures import draw_scores
+from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
+from octmonai.evaluation.summary import BASELINES, TITLES
 from octmonai.io.atomic import staging
-from octmonai.recordings import open_recording
+from octmonai.recordings import Recording, open_recording
 from octmonai.simulate.volumes import simulate_eye
 from octmonai.studies.folder import open_study
 from octmonai.studies.restorers import score_models, train_method
+from octmonai.studies.sizes import SMALL, Size
 
-REGIONS = {"macula": ("retina", 200), "nerve_head": ("nerve-head", 120)}  # as many as the paper has
+REGIONS = {"macula": "retina", "nerve_head": "nerve-head"}  # and the simulator's names for them
+_DRAWN = {key: TITLES[key] for key in ("psnr", "paper_msssim", "corr2")}
 
 
 def study_generalisation(
     out: Path,
+    size: Size = SMALL,
     macula: Path | None = None,
     nerve_head: Path | None = None,
     scanner: Path | None = None,
     methods: Sequence[str] = ("pix2pix", "restorer"),
     bits: Sequence[int] = (4, 5, 6),
-    minutes: float = 5,
     seed: int = 0,
-    **overrides: Any,
 ) -> list[dict[str, Any]]:
     """Train each method on the macula alone and on both regions, and score it on each."""
-    settings = {"methods": list(methods), "bits": list(bits), "minutes": minutes, "seed": seed}
-    sources = {name: out / "data" / name for name in REGIONS}
-    if macula or nerve_head:
-        if not (macula and nerve_head):
-            raise InputError(f"{macula or nerve_head} is one region. Give both, or neither.")
-        sources = {"macula": macula, "nerve_head": nerve_head}
-        first, second = (open_recording(path, scanner) for path in sources.values())
-        if {p.resolve() for p in first.subjects} & {p.resolve() for p in second.subjects}:
-            raise InputError(f"{macula} and {nerve_head} share a folder. Give each its own.")
-        if len({r.layout.without("bscan_um", "lateral_um") for r in (first, second)}) > 1:
-            raise InputError(
-                f"{macula} and {nerve_head} have different profiles. Give one --scanner."
-            )
-        settings["data"] = first.fingerprint() + second.fingerprint()
+    settings = size.settings | {"methods": list(methods), "bits": list(bits), "seed": seed}
+    own, simulated = [], True
+    if macula and nerve_head:
+        own, recordings = [macula, nerve_head], open_regions(macula, nerve_head, scanner)
+        settings["data"] = "".join(recording.fingerprint() for recording in recordings)
+        simulated = recordings[0].scanner.simulated
+    elif lone := macula or nerve_head or scanner:
+        raise InputError(f"{lone} is not enough. Give the fringes of both regions, or nothing.")
 
     with open_study(out, "generalisation", settings) as run:
-        for name, (kind, bscans) in () if macula else REGIONS.items():
-            if not (sources[name] / "scanner.yaml").is_file():
-                simulate_eye(sources[name], kind, bscans, seed=seed)
-        simulated = open_recording(sources["macula"], scanner).scanner.simulated
+        paths = own or [simulated_region(out / "data" / r, r, size, seed) for r in REGIONS]
         given: dict[str, Any] = {"scanner": scanner, "split": "each", "seed": seed}
         rows: list[dict[str, Any]] = []
-        for trained_on, paths in (
-            ("macula", [sources["macula"]]),
-            ("both", list(sources.values())),
-        ):
-            options = given | {"dataset_dir": paths, "max_minutes": minutes} | overrides
+        for trained_on, data in (("macula", paths[:1]), ("both", paths)):
             folder = out / f"trained_on_{trained_on}"
             models = [
-                m for method in methods for m in train_method(method, folder, bits, **options)
+                model
+                for method in methods
+                for model in train_method(method, folder, bits, size, dataset_dir=data, **given)
             ]
-            for region, path in sources.items():
-                found = score_models(
-                    models, folder / region, dataset_dir=path, bits=list(bits), **given
-                )
-                rows += [{"tested_on": region, "trained_on": trained_on} | row for row in found]
-        rows.sort(key=lambda row: (row["tested_on"], row["bits"], row["method"]))
+            for region, path in zip(REGIONS, paths, strict=True):
+                scored: dict[str, Any] = given | {"dataset_dir": path, "bits": list(bits)}
+                for row in score_models(models, folder / region, **scored):
+                    if row["method"] not in BASELINES:
+                        rows.append({"tested_on": region, "trained_on": trained_on} | row)
+                    elif trained_on == "macula":  # once, since no training changes them
+                        rows.append({"tested_on": region, "trained_on": ""} | row)
+        # Stable, so the baselines stay first and in order.
+        rows.sort(key=lambda r: (r["tested_on"], r["bits"], r["trained_on"] and r["method"]))
         with staging(out) as stage:
             write_csv(stage / "generalisation.csv", rows)
-            page = render(
-                "generalisation.html", rows=rows, origin=origin(simulated), minutes=minutes
-            )
-            (stage / "report.html").write_text(page, "utf-8")
+            curves = {region: _draw(rows, region) for region in REGIONS}
+            facts = {"origin": origin(simulated), "size": size}
+            write_report(stage, "generalisation.html", rows=rows, curves=curves, **facts)
             run.log_folder(stage)
-    print(f"The report is {out / 'report.html'}")
+    print(f"The report is {out / REPORT}")
     return rows
+
+
+def open_regions(macula: Path, nerve_head: Path, scanner: Path | None) -> list[Recording]:
+    first, second = both = [open_recording(path, scanner) for path in (macula, nerve_head)]
+    if {path.resolve() for path in first.subjects} & {path.resolve() for path in second.subjects}:
+        raise InputError(f"{macula} and {nerve_head} share a folder. Give each its own.")
+    if len({recording.layout.without("bscan_um", "lateral_um") for recording in both}) > 1:
+        raise InputError(f"{macula} and {nerve_head} have different profiles. Give one --scanner.")
+    return both
+
+
+def simulated_region(folder: Path, region: str, size: Size, seed: int = 0) -> Path:
+    """`folder`, with the fringes of one of `REGIONS` in it."""
+    if not (folder / "scanner.yaml").is_file():
+        print(f"Simulating {size.eyes[region]} B-scans into {folder}", flush=True)
+        simulate_eye(folder, REGIONS[region], size.eyes[region], seed=seed)
+    return folder
+
+
+def _draw(rows: Sequence[dict[str, Any]], region: str) -> bytes:
+    named = [
+        row | {"method": ", trained on ".join(filter(None, (row["method"], row["trained_on"])))}
+        for row in rows
+        if row["tested_on"] == region
+    ]
+    return draw_scores(named, _DRAWN)

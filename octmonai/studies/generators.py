@@ -1,6 +1,6 @@
 """Generators of synthetic contrast, trained so that none has seen the subjects it is used on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from octmonai.io.atomic import atomic
 from octmonai.io.manifest import PARTS, write_manifest
 from octmonai.locations import SYNTHESIS, config_files
 from octmonai.recordings.polarization import PolarizationSet
+from octmonai.studies.sizes import Size
 
 DEFAULT, PAPER = "synthesizer", "pix2pix"
 ENOUGH_SUBJECTS = 24
@@ -23,12 +24,12 @@ ENOUGH_SUBJECTS = 24
 
 @dataclass(frozen=True)
 class Generators:
-    """Trains into `folder`, with the bundle's overrides in `options` and `by_method`."""
+    """Trains into `folder`, with the bundle's overrides in `options`."""
 
     data: PolarizationSet
     folder: Path
+    size: Size
     options: dict[str, Any]
-    by_method: Mapping[str, Mapping[str, Any]]
 
     @cached_property
     def folds(self) -> list[Split]:
@@ -56,8 +57,8 @@ class Generators:
             if method == LOOKUP:
                 own = fit_lookup(self.data, fold.train)
             else:
-                manifest = self._manifest(number, fold)
-                own = self.trained(method, f"{variant}_fold{number}", manifest, **overrides)
+                name = f"{variant}_fold{number}".lstrip("_")
+                own = self.trained(method, name, self._manifests[number], **overrides)
             by_bscan |= dict.fromkeys(fold.test, own)
         return lambda item: by_bscan[item["bscan"]](item)
 
@@ -66,15 +67,11 @@ class Generators:
         configs, folders = config_files(SYNTHESIS, "train", method), []
         contrasts: Sequence[str | None] = self.data.contrasts if method == PAPER else [None]
         for contrast in contrasts:
-            folders.append(
-                self.folder / "_".join(filter(None, (method, contrast, variant.lstrip("_"))))
-            )
+            folders.append(self.folder / "_".join(filter(None, (method, contrast, variant))))
             print(f"Training {folders[-1]}", flush=True)
             given = {"dataset_dir": source, "output_dir": folders[-1], "contrast": contrast}
-            run_bundle(
-                configs, **given | self.options | {**self.by_method.get(method, {})} | overrides
-            )
-        load = cache(load_model)
+            run_bundle(configs, **given | self.options | self.size.options(method) | overrides)
+        load = cache(load_model)  # when first needed, so that no model is held while others train
 
         def apply(item: Item) -> dict[str, Estimate]:
             found = (estimate(load(folder), item["image"][0]) for folder in folders)
@@ -82,14 +79,13 @@ class Generators:
 
         return apply
 
-    def _manifest(self, number: int, fold: Split) -> Path:
-        parts = {
-            self.data.case_of[index].subject: part
-            for part in PARTS
-            for index in getattr(fold, part)
-        }
-        path = self.folder / f"fold{number}.csv"
-        with atomic(path) as target:
+    @cached_property
+    def _manifests(self) -> list[Path]:
+        """One for each fold, which gives every subject's part."""
+        paths = [self.folder / f"fold{number}.csv" for number in range(len(self.folds))]
+        for path, fold in zip(paths, self.folds, strict=True):
+            parts = {self.data.case_of[n].subject: p for p in PARTS for n in getattr(fold, p)}
             cases = (case._replace(part=parts[case.subject]) for case in self.data.cases)
-            write_manifest(target, cases)
-        return path
+            with atomic(path) as target:
+                write_manifest(target, cases)
+        return paths

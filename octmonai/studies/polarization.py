@@ -1,6 +1,5 @@
 """The second paper's whole study, on simulated tissue or on a lab's own images."""
 
-import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,13 +7,12 @@ from typing import Any
 from octmonai.data.polarization import Squares
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
-from octmonai.evaluation.rendering import origin, render
-from octmonai.evaluation.summary import write_csv
+from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
 from octmonai.evaluation.synthesis import (
-    EVERY_TISSUE,
     LOOKUP,
     Method,
     draw_gallery,
+    of_every_tissue,
     score_squares,
     summarise_squares,
 )
@@ -28,48 +26,32 @@ from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.studies.contrast_value import assess
 from octmonai.studies.folder import log_methods, open_study
 from octmonai.studies.generators import DEFAULT, PAPER, Generators
+from octmonai.studies.sizes import SMALL, Size
 
-# Subjects, and B-scans of each. The paper has 22,072 images of eleven people.
-SIZES = {
-    "small": {"breast": (132, 5), "chicken": (24, 4), "twins": (40, 3)},
-    "paper": {"breast": (11, 2007), "chicken": (24, 100), "twins": (40, 25)},
-}
-SMALL_MINUTES = 1.25
 _AS_IN_PART_1 = "as in part 1"
 _MOST_ABLATED = 400
 
 
 def study_polarization(
     out: Path,
+    size: Size = SMALL,
     data: Path | None = None,
     second: Path | None = None,
-    size: str = "small",
-    minutes: float | None = None,
     weights: Path | None = None,
     seed: int = 0,
-    overrides: Mapping[str, Mapping[str, Any]] | None = None,
     **stored: Any,
 ) -> dict[str, Any]:
-    """`minutes` is each network's time. `second` is another tissue, with an `ordinary` scanner's
-    images. `stored` says what the files' values mean, and `overrides` change a method's config."""
-    if minutes is not None and not 0 < minutes < math.inf:
-        raise InputError(f"a network cannot train for {minutes} minutes. Give more than 0.")
-    minutes = minutes or (SMALL_MINUTES if size == "small" else None)
-    own = {
-        kind: open_polarization(path, **stored)
-        for kind, path in (("breast", data), ("chicken", second))
-        if path
-    }
-    if second and "ordinary" not in own["chicken"].partners:
-        raise InputError(f"{second} has no ordinary scanner's images. Add an `ordinary` column.")
+    """`second` is another tissue, with an `ordinary` scanner's images. `stored` says what the
+    files' values mean."""
+    own = open_tissues(data, second, stored)
     network = pretrained_classifier(2, weights, default_device())
-    settings = {"size": size, "minutes": minutes, "seed": seed, **stored}
+    settings = size.settings | {"seed": seed, **stored}
     settings |= {f"{kind}_data": found.fingerprint() for kind, found in own.items()}
 
     def generators(kind: str, name: str) -> Generators:
-        options = {"max_minutes": minutes, "seed": seed} | (stored if kind in own else {})
-        found = own.get(kind) or _simulated(out / "data" / kind, kind, *SIZES[size][kind], seed)
-        return Generators(found, out / "models" / name, options, overrides or {})
+        found = own.get(kind) or _simulated(out / "data" / kind, kind, size, seed)
+        options = {"seed": seed} | (stored if kind in own else {})
+        return Generators(found, out / "models" / name, size, options)
 
     with open_study(out, "polarization", settings) as run:
         first, twins = generators("breast", "main"), generators("twins", "limit")
@@ -85,24 +67,34 @@ def study_polarization(
             results[key] = assess(squares, own_methods, network, embed=key == "main")
             results[key]["description"] = trained.description
         with staging(out) as stage:
-            _write(stage, results, minutes)
+            _write(stage, results, size)
             run.log_folder(stage)
         log_methods(_headlines(results["main"]), f"{results['main']['origin'].lower()} contrast")
-    print(f"{results['main']['origin']} images. The report is {out / 'report.html'}")
+    print(f"{results['main']['origin']} images. The report is {out / REPORT}")
     return results
 
 
-def _simulated(folder: Path, kind: str, subjects: int, bscans: int, seed: int) -> PolarizationSet:
+def open_tissues(
+    data: Path | None, second: Path | None, stored: Mapping[str, Any]
+) -> dict[str, PolarizationSet]:
+    """A lab's own images, by the simulated tissue whose place they take."""
+    paths = {"breast": data, "chicken": second}
+    own = {kind: open_polarization(path, **stored) for kind, path in paths.items() if path}
+    if second and "ordinary" not in own["chicken"].partners:
+        raise InputError(f"{second} has no ordinary scanner's images. Add an `ordinary` column.")
+    return own
+
+
+def _simulated(folder: Path, kind: str, size: Size, seed: int) -> PolarizationSet:
     if not (folder / MANIFEST).is_file():
-        print(f"Simulating {subjects * bscans} B-scans of {kind}", flush=True)
-        extras = {"fringes": False, "ordinary": kind == "chicken"}
-        simulate_cohort(folder, kind, subjects, bscans, seed=seed, **extras)
+        sizes: Mapping[str, Any] = size.cohorts[kind]
+        print(f"Simulating {sizes['subjects'] * sizes['bscans']} B-scans into {folder}", flush=True)
+        simulate_cohort(folder, kind, seed=seed, fringes=False, ordinary=kind == "chicken", **sizes)
     return open_polarization(folder)
 
 
 def _overall(squares: Squares, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
-    rows = summarise_squares(score_squares(squares, methods))
-    return [row for row in rows if row["tissue"] == EVERY_TISSUE]
+    return summarise_squares(of_every_tissue(score_squares(squares, methods)))
 
 
 def _ablations(generators: Generators, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
@@ -143,7 +135,7 @@ def _cross_system(generators: Generators) -> dict[str, Any]:
     }
 
 
-def _write(folder: Path, results: dict[str, Any], minutes: float | None) -> None:
+def _write(folder: Path, results: dict[str, Any], size: Size) -> None:
     main, second, limit = (results[key] for key in ("main", "second", "limit"))
     tables: dict[str, tuple[Sequence[dict[str, Any]], str]] = {
         "similarity": (main["similarity"], main["origin"]),
@@ -154,12 +146,11 @@ def _write(folder: Path, results: dict[str, Any], minutes: float | None) -> None
     }
     for name, (rows, source) in tables.items():
         write_csv(folder / f"{name}.csv", [row | {"data": source.lower()} for row in rows])
-    page = render("polarization.html", minutes=minutes, **results)
-    (folder / "report.html").write_text(page, "utf-8")
+    write_report(folder, "polarization.html", size=size, **results)
 
 
 def _headlines(main: dict[str, Any]) -> list[dict[str, Any]]:
-    overall = (row for row in main["similarity"] if row["tissue"] == EVERY_TISSUE)
+    overall = of_every_tissue(main["similarity"])
     rows = [{"method": row["method"], f"{row['contrast']}_ssim": row["ssim"]} for row in overall]
     for row in main["areas"]:
         contrast, _, method = row["input"].rpartition(", ")

@@ -17,30 +17,10 @@ def read(path):
 
 
 def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner, pix2pix, tmp_path):
-    cli(
-        "evaluate",
-        "restoration",
-        eye,
-        "--bits",
-        4,
-        6,
-        "--model",
-        pix2pix,
-        bundle_path(),
-        "--out",
-        tmp_path,
-    )
+    models = ["--model", pix2pix, bundle_path()]
+    cli("evaluate", "restoration", eye, "--bits", 4, 6, *models, "--out", tmp_path)
     rows = read(tmp_path / "metrics.csv")
-    assert list(rows[0])[:8] == [
-        "method",
-        "bits",
-        "psnr",
-        "paper_msssim",
-        "corr2",
-        "ssim",
-        "ms_ssim",
-        "texture",
-    ]
+    assert ",".join(rows[0]).startswith("method,bits,psnr,paper_msssim,corr2,ssim,ms_ssim,texture")
     scores = {(row["method"], int(row["bits"])): float(row["psnr"]) for row in rows}
     assert ("pix2pix", 4) in scores and ("pix2pix", 6) not in scores
     assert (
@@ -58,7 +38,8 @@ def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner,
     assert scores["restorer", 6] == pytest.approx(expected, abs=1e-3)
 
     report = (tmp_path / "report.html").read_text("utf-8")
-    assert "Simulated fringes" in report and f"{expected:.2f} ±" in report
+    assert "Simulated fringes" in report and f"{expected:.2f}<small> ±" in report
+    assert "pix2pix at 4 bits." in report  # two epochs do not beat the baselines
     assert {link[:5] for link in re.findall('(?:src|href)="(.*?)"', report)} == {"data:"}
 
 
@@ -97,7 +78,6 @@ def test_the_shipped_model_removes_ghost_layers():
 
 def test_the_faithfulness_command_writes_its_tables(cli, tmp_path):
     cli("evaluate", "faithfulness", "--bits", 5, "--eyes", 1, "--out", tmp_path)
-    assert (
-        len(read(tmp_path / "features.csv")) == 3 * 9
-        and len(read(tmp_path / "ghosts.csv")) == 3 * 2
-    )
+    assert len(read(tmp_path / "features.csv")) == 3 * 9
+    assert len(read(tmp_path / "ghosts.csv")) == 3 * 2
+    assert (tmp_path / "report.html").read_text("utf-8").count("<td>5</td>") == 2 * (9 + 2)

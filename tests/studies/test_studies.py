@@ -12,9 +12,11 @@ from octmonai.recordings.polarization import open_polarization
 from octmonai.signal.converters import DESIGNS, fit_converter
 from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate.volumes import simulate_eye
-from octmonai.studies import polarization
 from octmonai.studies.bits import fewest_bits
 from octmonai.studies.generalisation import study_generalisation
+from octmonai.studies.generators import Generators
+from octmonai.studies.polarization import study_polarization
+from octmonai.studies.sizes import TRIAL
 from octmonai.tracking import connect
 
 
@@ -85,10 +87,18 @@ def test_each_region_is_cut_in_the_papers_proportions(tmp_path):
     assert list(map(len, split[1:])) == [250, 35, 35] and {199, 319} <= set(split.test)
 
 
-def test_the_generalisation_study_trains_twice_and_groups_its_runs(tiny_gan, eye, tmp_path):
+def test_the_generalisation_study_trains_twice_and_groups_its_runs(eye, tmp_path):
     simulate_eye(tmp_path / "nerve", "nerve-head", bscans=6, alines=96)
-    given = [tmp_path / "out", eye, tmp_path / "nerve", None, ["pix2pix"], [5]]
-    rows = study_generalisation(*given, epochs=1, **tiny_gan)
+    given = [
+        tmp_path / "out",
+        TRIAL.with_minutes(1e-4),
+        eye,
+        tmp_path / "nerve",
+        None,
+        ["pix2pix"],
+        [5],
+    ]
+    rows = study_generalisation(*given)
     found = {(row["trained_on"], row["tested_on"]) for row in rows if row["method"] == "pix2pix"}
     assert len(found) == 4
     counts = [
@@ -100,24 +110,24 @@ def test_the_generalisation_study_trains_twice_and_groups_its_runs(tiny_gan, eye
     runs = client.search_runs([client.get_experiment_by_name("studies").experiment_id])
     parent = next(run for run in runs if run.info.run_name == "study generalisation")
     assert sum(run.data.tags.get("mlflow.parentRunId") == parent.info.run_id for run in runs) == 6
-    assert study_generalisation(*given, epochs=1, **tiny_gan) == rows
+    assert study_generalisation(*given) == rows
     with pytest.raises(InputError, match="differs in bits"):
         study_generalisation(*given[:-1], [6])
+    with pytest.raises(InputError, match="differs in data"):  # simulated, in place of its own
+        study_generalisation(*given[:2], methods=["pix2pix"], bits=[5])
 
 
 def test_the_polarization_study_classifies_only_subjects_that_no_generator_saw(
-    tiny_gan, cohort, resnet_weights, tmp_path, monkeypatch
+    tiny_gan, cohort, resnet_weights, tmp_path
 ):
-    small = {"subjects": 24, "bscans": 1, "alines": 32, "samples": 256, "fringes": False}
-
-    def simulated(folder, kind, *_):
-        polarization.simulate_cohort(folder, kind, **small)
-        return open_polarization(folder)
-
-    monkeypatch.setattr(polarization, "_simulated", simulated)
+    small = {"subjects": 24, "bscans": 1, "alines": 32, "samples": 256}
     brief = {"epochs": 1, "epoch_length": 1, "square": 64, "val_bscans": 1}
-    overrides = {"synthesizer": brief, "pix2pix": brief | tiny_gan}
-    results = polarization.study_polarization(tmp_path, weights=resnet_weights, overrides=overrides)
+    size = TRIAL._replace(
+        minutes=None,
+        cohorts=dict.fromkeys(TRIAL.cohorts, small),
+        overrides={"synthesizer": brief, "pix2pix": brief | tiny_gan},
+    )
+    results = study_polarization(tmp_path, size, weights=resnet_weights)
     assert len(results["main"]["areas"]) == 7 and len(results["ablations"]) == 12
     assert results["limit"]["areas"][3]["input"] == "retardation, measured"
     assert len(results["second"]["similarity"]) == 12
@@ -127,5 +137,5 @@ def test_the_polarization_study_classifies_only_subjects_that_no_generator_saw(
     assert sum(case.part == "test" for case in data.cases) == 12
     assert (tmp_path / "report.html").read_text("utf-8").count("Simulated images") == 3
 
-    few = polarization.Generators(open_polarization(cohort), tmp_path, {}, {})
+    few = Generators(open_polarization(cohort), tmp_path, size, {})
     assert few.held_out == list(range(20)) and len(few.folds) == 3
