@@ -21,12 +21,12 @@ class Schedule(NamedTuple):
 
 
 def fast_size(at_least: int) -> int:
-    """The smallest size of the form 2^a 3^b that is large enough.
+    """The smallest size of the form 4 * 2^a 3^b that is large enough.
 
     >>> fast_size(1024), fast_size(1100), fast_size(1664)
     (1024, 1152, 1728)
     """
-    return min(3**b * 2 ** (-(-at_least // 3**b) - 1).bit_length() for b in range(4))
+    return min(3**b * 2 ** max((-(-at_least // 3**b) - 1).bit_length(), 2) for b in range(4))
 
 
 def schedule(size: int) -> Schedule:
@@ -69,6 +69,20 @@ def _write_turned(work: np.ndarray, point: int, real: Any, imag: Any, by: comple
     write_point(work, point, real * by.real - imag * by.imag, real * by.imag + imag * by.real)
 
 
+@inline
+def write_four(
+    work: np.ndarray, at: int, span: int, points: Any, twiddles: np.ndarray, turn: Any
+) -> None:
+    """One radix-4 butterfly."""
+    (ar, ai), (br, bi), (cr, ci), (dr, di) = points
+    pr, pi, qr, qi = ar + cr, ai + ci, ar - cr, ai - ci
+    rr, ri, sr, si = br + dr, bi + di, br - dr, bi - di
+    write_point(work, at, pr + rr, pi + ri)
+    _write_turned(work, at + span, qr + si, qi - sr, twiddles[turn])
+    _write_turned(work, at + 2 * span, pr - rr, pi - ri, twiddles[turn + turn])
+    _write_turned(work, at + 3 * span, qr - si, qi + sr, twiddles[turn + turn + turn])
+
+
 @kernel
 def transform(work: np.ndarray, passes: np.ndarray, twiddles: np.ndarray) -> None:
     """Transform `work` in place."""
@@ -82,14 +96,8 @@ def transform(work: np.ndarray, passes: np.ndarray, twiddles: np.ndarray) -> Non
                 ar, ai = read_point(work, a)
                 br, bi = read_point(work, b)
                 if radix == 4:
-                    cr, ci = read_point(work, c)
-                    dr, di = read_point(work, d)
-                    pr, pi, qr, qi = ar + cr, ai + ci, ar - cr, ai - ci
-                    rr, ri, sr, si = br + dr, bi + di, br - dr, bi - di
-                    write_point(work, a, pr + rr, pi + ri)
-                    _write_turned(work, b, qr + si, qi - sr, twiddles[turn])
-                    _write_turned(work, c, pr - rr, pi - ri, twiddles[turn + turn])
-                    _write_turned(work, d, qr - si, qi + sr, twiddles[turn + turn + turn])
+                    points = (ar, ai), (br, bi), read_point(work, c), read_point(work, d)
+                    write_four(work, a, span, points, twiddles, turn)
                 elif radix == 3:
                     cr, ci = read_point(work, c)
                     pr, pi = br + cr, bi + ci

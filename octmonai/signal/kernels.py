@@ -3,13 +3,16 @@
 A B-scan has at least 16 A-lines and 16 samples. The last group of 16 overlaps the one before it.
 """
 
+from typing import Any
+
 import numpy as np
 
-from octmonai.signal.fft import read_point, transform, write_point
+from octmonai.signal.fft import read_point, transform, write_four
 from octmonai.signal.gridding import Plan
 from octmonai.signal.lanes import (
     LANES,
     decibels,
+    inline,
     kernel,
     load,
     scratch,
@@ -26,15 +29,27 @@ def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's sum, and each A-line's count of codes at `top`."""
     alines, samples = codes.shape
     sums, saturated = np.zeros(samples), np.zeros(alines, np.int32)
-    limit = codes.dtype.type(top)
+    limit, recent = codes.dtype.type(top), np.zeros(samples, np.float32)
     for aline in range(alines):
         line, count = codes[aline], np.int32(0)
         for sample in range(samples):
             code = line[sample]
-            sums[sample] += code
+            recent[sample] += np.float32(code)
             count = np.int32(count + (code == limit))
         saturated[aline] = count
+        if aline % 64 == 63 or aline == alines - 1:  # before float32 would round whole codes
+            sums += recent
+            recent[:] = 0
     return sums, saturated
+
+
+@inline
+def _gridded(fringes: np.ndarray, plan: Plan, point: int) -> tuple[Any, Any]:
+    real = imag = zeros()
+    for tap in range(plan.first_tap[np.uintp(point)], plan.first_tap[np.uintp(point + 1)]):
+        fringe, weight = load(fringes, plan.tap_pixels[tap] * LANES), plan.tap_weights[tap]
+        real, imag = real + fringe * weight.real, imag + fringe * weight.imag
+    return real, imag
 
 
 @kernel
@@ -57,15 +72,17 @@ def transform_group(
             line = load(codes, (first + lane) * samples + start)
             store(block, lane * LANES, (line - offset) * scale)
         transpose(block, fringes, start * LANES)
-    first_tap, pixels, weights = plan.first_tap, plan.tap_pixels, plan.tap_weights
-    for point in range(len(plan.twiddles)):
-        real = imag = zeros()
-        for tap in range(first_tap[point], first_tap[point + 1]):
-            fringe = load(fringes, pixels[tap] * LANES)
-            real = real + fringe * weights[tap].real
-            imag = imag + fringe * weights[tap].imag
-        write_point(work, point, real, imag)
-    transform(work, plan.passes, plan.twiddles)
+    # Gridding feeds the first pass directly, which saves a trip through the cache.
+    span = len(plan.twiddles) // 4
+    for at in range(span):
+        points = (
+            _gridded(fringes, plan, at),
+            _gridded(fringes, plan, at + span),
+            _gridded(fringes, plan, at + 2 * span),
+            _gridded(fringes, plan, at + 3 * span),
+        )
+        write_four(work, at, span, points, plan.twiddles, np.uintp(at))
+    transform(work, plan.passes[1:], plan.twiddles)
 
 
 @kernel
