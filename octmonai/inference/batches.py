@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -11,9 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from octmonai import workers
-from octmonai.errors import InputError, explain
+from octmonai.errors import InputError
+from octmonai.inference.each import for_each, raise_if_failed, report_failure
 from octmonai.io.atomic import atomic
 from octmonai.recordings.finding import bare_name, find_files
+
+__all__ = ["output_names", "raise_if_failed", "report_failure", "run_batch"]
 
 _RECEIPTS = ".octmonai-done"
 
@@ -42,31 +44,14 @@ def run_batch(
             f"{shared.pop()} holds inputs, so results cannot go there. Choose another folder."
         )
 
-    def attempt(source: Path) -> str:
-        try:
-            asked = _digest(settings, *map(_stamp, [source, *depends_on(source)]))
-            return _run_one(job, source, outputs[source], asked)
-        except Exception as error:
-            report_failure(source, error)
-            return "failed"
+    def one(source: Path) -> str:
+        asked = _digest(settings, *map(_stamp, [source, *depends_on(source)]))
+        return _run_one(job, source, outputs[source], asked)
 
-    counts = Counter(workers.shared_out(attempt, list(outputs)))
-    workers.say(
-        ", ".join(f"{counts[state]} {state}" for state in ("done", "already done", "failed"))
-    )
-    raise_if_failed(counts["failed"], len(outputs))
-
-
-def report_failure(source: object, error: Exception) -> None:
-    message = explain(error) or repr(error)
-    print(
-        f"error: {message if str(source) in message else f'{source}: {message}'}", file=sys.stderr
-    )
-
-
-def raise_if_failed(failed: int, total: int, then: str = "run this again") -> None:
-    if failed:
-        raise InputError(f"{failed} of {total} files failed. Mend them, and {then}.")
+    states = for_each(one, {source: source for source in outputs})
+    done, failed = states.count("done"), len(outputs) - len(states)
+    workers.say(f"{done} done, {len(states) - done} already done, {failed} failed")
+    raise_if_failed(failed, len(outputs))
 
 
 def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, Path]:
@@ -101,11 +86,8 @@ def _run_one(job: Callable[[Path, Path], list[Path]], source: Path, out: Path, a
     if taken and receipt.get("source") != mine["source"]:
         raise InputError(f"{out} was made from another input. Delete it, or choose another folder.")
     _save(path, mine)
-    _save(
-        path,
-        mine
-        | {"asked": asked, "files": {file.name: file.stat().st_size for file in job(source, out)}},
-    )
+    sizes = {file.name: file.stat().st_size for file in job(source, out)}
+    _save(path, mine | {"asked": asked, "files": sizes})
     return "done"
 
 

@@ -6,8 +6,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from natsort import natsorted, ns
-
 from octmonai.errors import InputError, note
 from octmonai.inference.segmentation_files import group_series
 from octmonai.io.atomic import staging
@@ -15,7 +13,7 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images.dicom import discreetly, is_dicom, is_tomography, read_header
 from octmonai.io.octz import is_packed
 from octmonai.recordings import Recording, open_recording
-from octmonai.recordings.finding import bare_name, has_format
+from octmonai.recordings.finding import bare_name, files_under
 from octmonai.recordings.opening import profile_files_of
 
 DICOM_SUFFIXES = (".dcm", ".dicom")
@@ -29,7 +27,7 @@ class Delivery(NamedTuple):
 
 
 def delivered_fringes(root: Path) -> list[Delivery]:
-    files, tables = _files_under(root, FRINGE_SUFFIXES), set()
+    files, tables = _delivered_files(root, FRINGE_SUFFIXES), set()
     for path in files:
         with suppress(InputError, OSError):  # it is reported when its turn comes
             tables |= {table.resolve() for table in profile_files_of(None, path)}
@@ -41,7 +39,7 @@ def delivered_fringes(root: Path) -> list[Delivery]:
 
 def delivered_images(root: Path, suffixes: tuple[str, ...] = DICOM_SUFFIXES) -> list[Delivery]:
     """A study comes with its photographs and reports, which are passed over."""
-    files = _files_under(root, suffixes)
+    files = _delivered_files(root, suffixes)
     scans = [path for path in files if not _is_other_dicom(path)]
     if not scans:
         raise InputError(f"{root} holds no OCT images ({', '.join(suffixes)}). Check --input.")
@@ -68,21 +66,11 @@ def results_of(delivery: Delivery, out: Path) -> Iterator[Path]:
         yield stage / delivery.name
 
 
-def _files_under(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
+def _delivered_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
     """At any depth, since gateways make a folder for each study and series."""
     if not root.exists():
         raise InputError(f"{root} does not exist. Name the input with --input.")
-    if not root.is_dir():
-        return [root]
-
-    def wanted(path: Path) -> bool:
-        hidden = any(part[0] == "." for part in path.relative_to(root).parts)
-        try:
-            return not hidden and path.is_file() and has_format(path, suffixes)
-        except OSError:  # it may be a scan, so it gets a turn at which to fail
-            return True
-
-    return natsorted(filter(wanted, root.rglob("*")), alg=ns.PATH | ns.IGNORECASE)
+    return files_under(root, suffixes) if root.is_dir() else [root]
 
 
 def _is_other_dicom(path: Path) -> bool:

@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, concerning
 from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
@@ -34,23 +35,19 @@ def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]
     """By file, then by (bscan, aline). It may have been through a spreadsheet."""
     found: dict[str, dict[tuple[int, int], list[float]]] = defaultdict(dict)
     for line, row in read_rows(path, COLUMNS):
-        try:
-            name, *numbers = (row[key] for key in COLUMNS)
-            bscan, aline, *depths = (float(n.replace(",", ".") or "nan") for n in numbers)
-            place, file = (
-                (int(bscan), int(aline)),
-                found[name.replace("\\", "/").removeprefix("./")],
-            )
-            if (
-                place != (bscan, aline)
-                or place in file
-                or any(math.isinf(d) or d < -1 for d in depths)
-            ):
-                raise ValueError
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"{path}, line {line}: it repeats an A-line, or has something "
-                "other than pixel numbers. Correct or delete that line."
-            ) from None
-        file[place] = depths
+        with concerning(f"{path}, line {line}"):
+            bscan, aline, *depths = (_pixels(row[column], column) for column in COLUMNS[1:])
+            file = found[row["file"].replace("\\", "/").removeprefix("./")]
+            if file.setdefault((int(bscan), int(aline)), depths) is not depths:
+                raise InputError("it repeats an A-line. Correct or delete that line.")
     return found
+
+
+def _pixels(cell: str, column: str) -> float:
+    """A depth may be missing, which R writes as NA. A B-scan or A-line is a whole number."""
+    with suppress(ValueError):
+        number = math.nan if cell in ("", "NA") else float(cell.replace(",", "."))
+        is_depth = math.isnan(number) or -1 <= number < math.inf
+        if number.is_integer() if column in ("bscan", "aline") else is_depth:
+            return number
+    raise InputError(f"{column} is {cell[:40]!r}, no pixel number. Correct or delete that line.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from octmonai.io.atomic import staging
 from octmonai.scanner import Scanner
-from octmonai.scanner.profile import TABLES
+from octmonai.scanner.checks import TABLES
 
 
 def profile_files(path: Path) -> list[Path]:
@@ -15,11 +15,8 @@ def profile_files(path: Path) -> list[Path]:
 
 
 def save_scanner(scanner: Scanner, path: Path) -> None:
-    names = {
-        k: f.name
-        for k, f in zip(TABLES, profile_files(path)[1:], strict=True)
-        if getattr(scanner, k)
-    }
+    files = zip(TABLES, profile_files(path)[1:], strict=True)
+    names = {key: file.name for key, file in files if getattr(scanner, key)}
     with staging(path.parent) as stage:
         for key, name in names.items():
             np.savetxt(stage / name, getattr(scanner, key), "%.10g")

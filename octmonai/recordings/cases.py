@@ -1,22 +1,17 @@
 """Images with subjects and labels."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from natsort import natsorted, ns
 
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import identity
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
 from octmonai.io.manifest import MANIFEST, Case, read_manifest, refuse_part_folders
-from octmonai.recordings.finding import Paths, as_paths, has_format
-from octmonai.recordings.images import Images
+from octmonai.recordings.finding import Paths, as_paths, files_under
 from octmonai.recordings.scans import Scans
-
-MAX_FILES = 10**6
 
 
 class Cases(Scans):
@@ -88,11 +83,7 @@ def scale_of(file: ImageFile) -> str:
 
 
 def _levels(file: ImageFile) -> Levels:
-    own = file.facts.levels
-    if own and own.range:
-        return own
-    levels = Images([file]).levels
-    if levels.scale != "display":
+    if (levels := file.levels) == file.facts.levels or levels.scale != "display":
         return levels
     # Stretching each file to its own range would erase the very level that may tell its class.
     assert levels.range
@@ -113,19 +104,7 @@ def data_source(paths: Paths | None) -> Path:
 
 
 def images_under(folder: Path) -> list[Path]:
-    """At any depth, in natural order, leaving out what is hidden."""
-    files, visited = [], set()
-    for place, folders, names in os.walk(folder, followlinks=True):
-        if identity(Path(place)) in visited:  # by a link
-            folders.clear()
-            continue
-        visited.add(identity(Path(place)))
-        folders[:] = [name for name in folders if name[0] != "."]
-        paths = (Path(place, name) for name in names if name[0] != ".")
-        files += [path for path in paths if path.is_file() and has_format(path, IMAGE_SUFFIXES)]
-        if len(files) > MAX_FILES:
-            raise InputError(f"{folder} holds over {MAX_FILES:,} images. Name a part of it.")
-    return natsorted(files, alg=ns.PATH | ns.IGNORECASE)
+    return files_under(folder, IMAGE_SUFFIXES)
 
 
 def open_single(path: Path) -> ImageFile:

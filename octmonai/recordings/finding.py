@@ -1,5 +1,6 @@
 """From the paths that a user gives to files."""
 
+import os
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -7,7 +8,11 @@ from pathlib import Path
 from natsort import natsorted, ns
 
 from octmonai.errors import InputError
+from octmonai.io.atomic import identity
 from octmonai.io.images.dicom import is_dicom
+
+MAX_FILES = 10**6
+_NATURAL = ns.PATH | ns.IGNORECASE
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
@@ -31,6 +36,21 @@ def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
     return found
 
 
+def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """At any depth, in natural order, leaving out what is hidden."""
+    files, visited = [], set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        if identity(Path(place)) in visited:  # by a link
+            folders.clear()
+            continue
+        visited.add(identity(Path(place)))
+        folders[:] = [name for name in folders if name[0] != "."]
+        files += [Path(place, name) for name in names if _is_wanted(Path(place, name), suffixes)]
+        if len(files) > MAX_FILES:
+            raise InputError(f"{folder} holds over {MAX_FILES:,} files. Name a part of it.")
+    return natsorted(files, alg=_NATURAL)
+
+
 def bare_name(path: Path, root: Path) -> Path:
     """A file that was found under `root`, named from there and without its format's suffix."""
     name = path.relative_to(root) if root.is_dir() else Path(path.name)
@@ -38,11 +58,14 @@ def bare_name(path: Path, root: Path) -> Path:
 
 
 def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
-    files = [p for p in folder.glob(pattern) if p.is_file() and has_format(p, suffixes)]
-    return natsorted((p for p in files if p.name[0] != "."), alg=ns.PATH | ns.IGNORECASE)
+    return natsorted((p for p in folder.glob(pattern) if _is_wanted(p, suffixes)), alg=_NATURAL)
 
 
-def has_format(path: Path, suffixes: tuple[str, ...]) -> bool:
-    """Archives save DICOM under any name."""
-    named = path.name.lower().endswith(suffixes)
-    return named or (".dcm" in suffixes and path.name != "DICOMDIR" and is_dicom(path))
+def _is_wanted(path: Path, suffixes: tuple[str, ...]) -> bool:
+    try:
+        if path.name[0] == "." or path.name == "DICOMDIR" or not path.is_file():
+            return False
+        # Archives save DICOM under any name.
+        return path.name.lower().endswith(suffixes) or (".dcm" in suffixes and is_dicom(path))
+    except OSError:  # it may be a scan, so it gets a turn at which to fail
+        return True

@@ -1,6 +1,7 @@
 """Finished images: a volume of them, or pairs of low-bit and full-depth ones."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.facts import Facts, Identity, Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
+from octmonai.io.images.file import levels_of
 from octmonai.recordings.finding import Paths, as_paths, bare_name, find_files
 from octmonai.recordings.scans import Scans
 
@@ -18,23 +20,17 @@ class Images(Scans):
     def __init__(self, files: Sequence[ImageFile]) -> None:
         super().__init__(files)
         self.inputs = [file.path for file in files]
-        first, self._levels = files[0].facts.levels, files[0].facts.levels
+        first = files[0].facts.levels
         for file in files:
             if (file.facts.levels and file.facts.levels.scale) != (first and first.scale):
                 raise InputError(
                     f"{file.path} is on another scale than {files[0].path}. Give it apart."
                 )
 
-    @property
+    @cached_property
     def levels(self) -> Levels:
-        """As the first file states them, or else as its values suggest."""
-        if not (self._levels and self._levels.range):
-            values = np.concatenate([self[index].ravel() for index in self.spread()])
-            black, middle, white = map(float, np.percentile(values, [0.1, 50, 100]))
-            scale = self._levels.scale if self._levels else "dbfs" if middle < 0 else "display"
-            black = middle - 20 if scale == "dbfs" else black
-            self._levels = Levels(scale=scale, range=(black, max(white, black + 1e-9)))
-        return self._levels
+        """As the first file states them, or else as the values of all suggest."""
+        return levels_of(self.files[0].facts.levels, (self[index] for index in self.spread()))
 
     @property
     def facts(self) -> Facts:

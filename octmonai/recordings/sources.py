@@ -17,13 +17,7 @@ from octmonai.recordings.recording import Recording
 from octmonai.recordings.scans import Scans
 from octmonai.recordings.sidecars import marked
 from octmonai.scanner import Scanner
-from octmonai.scanner.layout import code_scale
-
-# They describe a file that is not sent, and a variable's name could be a patient's.
-_OF_THE_ORIGINAL = (
-    *("dtype", "alines", "byte_order", "header_bytes", "frame_header_bytes"),
-    *("frame_footer_bytes", "variable", "axes"),
-)
+from octmonai.scanner.layout import FILE_KEYS, code_scale
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,8 @@ class Source:
     @property
     def profile(self) -> Scanner:
         recording, layout = self.recording, self.recording.layout
-        profile = layout.without(*_OF_THE_ORIGINAL)
+        # They describe a file that is not sent, and a variable's name could be a patient's.
+        profile = layout.without(*FILE_KEYS)
         if len(self.channels) == 1:
             profile = profile.without("channels", "channel")
         if (reference := recording.scanner.reference) != layout.decoded().reference:

@@ -34,7 +34,13 @@ def read_mapping(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is over 16 MiB, too large for a scanner profile. Name the YAML.")
     with reading(path, "A scanner profile is YAML, with lines such as 'samples: 2048'."):
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)(path.read_bytes())
-        root = loader.get_single_node()
+        try:
+            root = loader.get_single_node()
+        except yaml.MarkedYAMLError as error:
+            where = (
+                f" at or before line {error.problem_mark.line + 1}" if error.problem_mark else ""
+            )
+            raise ValueError(f"{error.problem}{where}") from None
         if not isinstance(root, yaml.MappingNode):
             raise ValueError("it holds no keys")
         names = [key.value for key, _ in root.value]

@@ -8,13 +8,15 @@ import numpy as np
 if TYPE_CHECKING:
     from octmonai.scanner.profile import Scanner
 
-LAYOUT_KEYS = frozenset(
-    {
-        *("dtype", "alines", "byte_order", "header_bytes", "frame_header_bytes"),
-        *("frame_footer_bytes", "channels", "channel", "variable", "axes", "signed", "shift"),
-        *("full_scale", "crop", "keep_alines", "bidirectional"),
-    }
+# Those that say where in a file the values lie, and with them those that say what they stand for.
+FILE_KEYS = (
+    *("dtype", "alines", "byte_order", "header_bytes", "frame_header_bytes"),
+    *("frame_footer_bytes", "variable", "axes"),
 )
+LAYOUT_KEYS = frozenset(FILE_KEYS) | {
+    *("channels", "channel", "signed", "shift", "full_scale"),
+    *("crop", "keep_alines", "bidirectional"),
+}
 # Those that decide whether a file's values are in range.
 SCALE_KEYS = ("bit_depth", "signed", "shift", "full_scale", "channel", "crop", "keep_alines")
 

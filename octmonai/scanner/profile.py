@@ -6,15 +6,23 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
-from octmonai.errors import InputError, concerning, note
+from octmonai.errors import InputError, concerning
+from octmonai.scanner.checks import TABLES, check_ranges, check_tables, counts_from_one
 from octmonai.scanner.keys import describe, read_mapping
 from octmonai.scanner.layout import LAYOUT_KEYS, without_layout
 from octmonai.scanner.tables import read_table
 
 MAX_SAMPLES = 65536
-TABLES = ("resample", "wavelengths", "phase", "reference")
 HISTORY_KEYS = ("packing_noise_db", "lost_bscans")  # of one recording, not of its scanner
 NO_SIGNAL_DB = -200.0
 
@@ -95,55 +103,15 @@ class Scanner(BaseModel):
         except ValidationError as error:
             raise InputError(describe(error, type(self))) from None
 
-    @model_validator(mode="after")
-    def _check_ranges(self) -> Self:
-        for key in ("display_db", "full_scale", "crop", "keep_alines", "depth_range"):
-            if (pair := getattr(self, key)) and pair[0] >= pair[1]:
-                raise ValueError(
-                    f"{key} is {list(pair)}, but the lower must come first. Swap them."
-                )
-        if self.crop and not self.crop[0] + 16 <= self.crop[1] <= self.samples:
-            raise ValueError(f"crop must keep 16 samples or more, within [0, {self.samples}].")
-        if self.depth_range and self.depth_range[1] > self.depths:
-            raise ValueError(f"depth_range must be [first, end] within [0, {self.depths}].")
-        if self.channel >= self.channels:
-            raise ValueError(
-                f"channel counts from 0, and must be below channels ({self.channels})."
-            )
-        if self.axes and ("sample" not in self.axes or len(set(self.axes)) < len(self.axes)):
-            raise ValueError("axes must name sample, and no axis twice. Correct it.")
-        return self
+    @field_validator("window", "background", "dtype", "byte_order", mode="before")
+    @classmethod
+    def _in_any_case(cls, word: Any) -> Any:
+        return word.lower() if isinstance(word, str) else word
 
     @model_validator(mode="after")
-    def _check_tables(self) -> Self:
-        lengths = {key: len(table) for key in TABLES if (table := getattr(self, key)) is not None}
-        for key, length in lengths.items():
-            if length not in (self.samples, len(range(*self.crop or [self.samples]))):
-                raise ValueError(
-                    f"{key} has {length} values, but samples is {self.samples}. "
-                    "Correct samples, or give one value for each."
-                )
-        if len({length for key, length in lengths.items() if key != "reference"}) > 1:
-            raise ValueError("one table covers the whole sweep and one its crop. Make them alike.")
-        for key in ("resample", "wavelengths"):
-            if (table := getattr(self, key)) is not None:
-                steps = np.diff(table) * np.sign(table[-1] - table[0])
-                if (steps < 0).any() or np.median(steps) <= 0:
-                    raise ValueError(f"{key} must rise or fall throughout. Check that table.")
-        if self.resample and self.wavelengths:
-            raise ValueError("resample and wavelengths say the same thing. Keep one of them.")
-        if self.wavelengths and not 200 < self.wavelengths[0] < 15000:
-            raise ValueError(
-                f"wavelengths start at {self.wavelengths[0]:g}. Give them in nanometres."
-            )
-        if (
-            self.resample
-            and np.ptp(np.clip(self.resample, 0, self.samples)) < len(self.resample) / 4
-        ):
-            raise ValueError(
-                f"resample runs from {self.resample[0]:g} to {self.resample[-1]:g}, not over the "
-                f"camera's {self.samples} pixels. Name a table of nanometres under wavelengths."
-            )
+    def _check(self) -> Self:
+        check_ranges(self)
+        check_tables(self)
         return self
 
     @classmethod
@@ -157,28 +125,14 @@ class Scanner(BaseModel):
         with concerning(path):
             origin = keys.pop("resample_origin", None)
             scanner = cls(**keys)
-            return scanner._counted_from_zero(origin) if scanner.resample else scanner
+            if scanner.resample and counts_from_one(scanner.resample, origin):
+                return scanner.replace(resample=np.subtract(scanner.resample, 1))
+            return scanner
 
     @staticmethod
     def files(path: Path) -> list[Path]:
         """A profile and the tables that it names."""
         return [path, *_table_files(path, read_mapping(path)).values()]
-
-    def _counted_from_zero(self, origin: Any) -> Self:
-        table = np.array(self.resample)
-        if origin not in (None, 0, 1):
-            raise InputError("resample_origin must be 0 or 1.")
-        if origin is None and table.min() > 0.99:
-            if table.min() < 1.01 and abs(table.max() - len(table)) < 0.01:
-                origin = 1
-            elif table.min() < 2:
-                raise InputError(
-                    f"resample runs from {table.min():g} to {table.max():g}, so it may count "
-                    "pixels from 0 or from 1. Set resample_origin to 0 or 1 (MATLAB counts from 1)."
-                )
-            else:
-                note("resample is taken to count from 0. If it counts from 1, set resample_origin.")
-        return self.replace(resample=table - 1) if origin else self
 
     def to_yaml(self, **table_files: str) -> str:
         """What `load` reads back unchanged. Tables without a file name are written in place."""

@@ -8,7 +8,8 @@ import numpy as np
 from octmonai.errors import InputError, reading
 
 MAX_TABLE_BYTES = 64 * 2**20
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[-+]?(\d+,?\d*|,\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_LABEL = re.compile(r"[^\W\d][^,;\t]*?[\s;,:=]+(?=[-+.\d])")
 
 
 def read_table(path: Path) -> np.ndarray:
@@ -40,47 +41,61 @@ def _counts(column: np.ndarray) -> bool:
 
 
 def _parse(text: str, path: Path) -> np.ndarray:
-    lines = [re.sub("[\"']|[#%].*", "", line.replace("−", "-")) for line in text.splitlines()]
-    lines = [_unlabelled(line.strip(" \t\xa0,;")) for line in lines]
-    body = [n for n, line in enumerate(lines) if _numeric(re.split(r"[\s;,]+", line))]
-    if not body:
-        raise InputError(f"{path} holds no row or column of numbers alone. Keep just one.")
-    for number in range(body[0], len(lines)):
-        if lines[number] and not _numeric(re.split(r"[\s;,]+", lines[number])):
+    text = re.sub(r"[\"'\[\]]|[#%].*", "", text.replace("−", "-"))
+    lines: dict[int, str] = {}  # by number, from the first that holds numbers alone
+    for number, line in enumerate(text.splitlines(), 1):
+        if _is_numeric(line := _unlabelled(line.strip(" \t\xa0,;"))):
+            lines[number] = line.replace(";", " ")
+        elif line and lines:
             raise InputError(
-                f"{path}, line {number + 1}: {lines[number][:40]!r} is not a number. "
+                f"{path}, line {number}: {line[:40]!r} is not a number. "
                 "Correct or delete that line."
             )
-    rows = [re.split(r"[\s;]+", lines[number]) for number in body]
-    if all("." not in cell and _NUMBER.fullmatch(cell) for row in rows for cell in row):
-        whole = [row[0].partition(",")[0] for row in rows]
-        if len(rows) > 1 and all(len(row) == 1 and "," in row[0] for row in rows):
-            padded = any(re.search(r",0\d", row[0]) for row in rows)  # only decimals are
-            if _counts(np.array(whole, float)) and not padded:
-                raise InputError(
-                    f"{path}: {lines[body[-1]]!r} could be two columns or have a decimal comma. "
-                    "Save one column with decimal points."
-                )
-        commas = [cell for row in rows for cell in row if "," in cell]
-        if commas and all(re.fullmatch(r"-?[1-9]\d?,\d{3}", cell) for cell in commas):
+    if not lines:
+        raise InputError(f"{path} holds no row or column of numbers alone. Keep just one.")
+    comma = "." if _has_decimal_commas([line.split() for line in lines.values()], path) else " "
+    rows = [line.replace(",", comma).split() for line in lines.values()]
+    for number, row in zip(lines, rows, strict=True):
+        if len(row) != len(rows[0]):
             raise InputError(
-                f"{path}: the comma in {commas[0]!r} could mark thousands or decimals. "
-                "Save it with decimal points and no thousands separators."
+                f"{path}: lines {min(lines)} and {number} differ in how many numbers they hold. "
+                "Keep one row or column, with no gaps or thousands separators."
             )
-        rows = [[cell.replace(",", ".") for cell in row] for row in rows]
-    else:
-        rows = [re.split(r"[\s;,]+", lines[number]) for number in body]
-    if len({len(row) for row in rows}) > 1:
-        raise InputError(f"{path} has rows of different lengths. Keep one row or column.")
     return np.array(rows, float)
+
+
+def _has_decimal_commas(rows: list[list[str]], path: Path) -> bool:
+    """As opposed to commas between values. Where they could be either, it is refused."""
+    if not all(_DECIMAL_COMMA.fullmatch(cell) for row in rows for cell in row):
+        return False
+    commas = [cell for row in rows for cell in row if "," in cell]
+    if len(rows) > 1 and all(len(row) == 1 and "," in row[0] for row in rows):
+        padded = any(re.search(r",0\d", cell) for cell in commas)  # only decimals are
+        if not padded and _counts(np.array([cell.partition(",")[0] for cell in commas], float)):
+            raise InputError(
+                f"{path}: {commas[-1]!r} could be two columns or have a decimal comma. "
+                "Save one column with decimal points."
+            )
+    if commas and all(re.fullmatch(r"-?[1-9]\d?,\d{3}", cell) for cell in commas):
+        raise InputError(
+            f"{path}: the comma in {commas[0]!r} could mark thousands or decimals. "
+            "Save it with decimal points and no thousands separators."
+        )
+    return True
 
 
 def _unlabelled(line: str) -> str:
     """A long row without the name at its start."""
-    label = re.match(r"[^\W\d][^,;\t]*?[\s;,:=]+(?=[-+.\d])", line)
-    cells = re.split(r"[\s;,]+", line[label.end() :]) if label else []
-    return line[label.end() :] if label and len(cells) >= 16 and _numeric(cells) else line
+    rest = line[label.end() :] if (label := _LABEL.match(line)) else ""
+    return rest if len(_cells(rest)) >= 16 and _is_numeric(rest) else line
 
 
-def _numeric(cells: list[str]) -> bool:
-    return all(_NUMBER.fullmatch(cell) for cell in cells)
+def _cells(line: str) -> list[str]:
+    return line.replace(",", " ").replace(";", " ").split()
+
+
+def _is_numeric(line: str) -> bool:
+    try:
+        return bool([float(cell) for cell in _cells(line)])
+    except ValueError:
+        return False

@@ -27,6 +27,7 @@ def load(folder, text, table=None):
         ("samples: 64\nphase: [0, 1]", "phase has 2 values"),
         ("samples: !!python/object/apply:os.getpid []", "cannot be read"),
         ("", "no keys"),
+        ("samples: 64\nbit_depth:12\nalines: 8", "at or before line 3. A scanner"),
     ],
 )
 def test_a_wrong_profile_is_named_with_its_cause(tmp_path, text, message):
@@ -37,6 +38,11 @@ def test_a_wrong_profile_is_named_with_its_cause(tmp_path, text, message):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_profiles_from_windows_editors_open(tmp_path, encoding):
     assert load(tmp_path, "samples: 64  # µm\r\n".encode(encoding)).samples == 64
+
+
+def test_words_may_be_spelled_as_a_camera_manual_has_them(tmp_path):
+    scanner = load(tmp_path, "samples: 64\ndtype: Mono12Packed\nwindow: None")
+    assert (scanner.dtype, scanner.window) == ("mono12packed", "none")
 
 
 def test_a_saved_profile_reads_back_the_same(tmp_path, scanner):
@@ -50,6 +56,7 @@ def test_a_saved_profile_reads_back_the_same(tmp_path, scanner):
         "\ufeffposition (px)\r\n" + "\r\n".join(TEXT) + "\r\n\r\n",
         ", ".join(TEXT) + ",",
         "\t".join(TEXT),
+        str(VALUES.tolist()),
         "phase (rad)," + ",".join(TEXT),
         "," + ",".join(map(str, range(32))) + "\nphase," + ",".join(TEXT),
         "\n".join(TEXT).replace(".", ","),
@@ -66,6 +73,8 @@ def test_tables_as_people_save_them(tmp_path, table):
 def test_a_damaged_line_in_a_table_is_named(tmp_path):
     with pytest.raises(InputError, match=r"t\.txt, line 3"):
         load(tmp_path, "samples: 32\nphase: t.txt", "1\n2\n3x\n4")
+    with pytest.raises(InputError, match="lines 2 and 4 differ"):
+        load(tmp_path, "samples: 32\nphase: t.txt", "pixel,phase\n0,0.5\n1,0.7\n2,\n3,0.9")
 
 
 @pytest.mark.parametrize(

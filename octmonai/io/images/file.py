@@ -1,13 +1,15 @@
 """What every reader of images returns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.facts import Facts, Identity, Levels
+from octmonai.signal.picking import evenly
 
 MAX_PIXELS = 2**26
 DAMAGED = "It is cut off or damaged. Copy or export it again."
@@ -28,6 +30,21 @@ class ImageFile:
 
     def __post_init__(self) -> None:
         check_size(self.path, *self.shape[1:])
+
+    @cached_property
+    def levels(self) -> Levels:
+        return levels_of(self.facts.levels, map(self.read, evenly(self.shape[0], 8)))
+
+
+def levels_of(stated: Levels | None, images: Iterable[np.ndarray]) -> Levels:
+    """As they are stated, or else as the values suggest."""
+    if stated and stated.range:
+        return stated
+    values = np.concatenate([image.ravel() for image in images])
+    black, middle, white = map(float, np.percentile(values, [0.1, 50, 100]))
+    scale = stated.scale if stated else "dbfs" if middle < 0 else "display"
+    black = middle - 20 if scale == "dbfs" else black
+    return Levels(scale=scale, range=(black, max(white, black + 1e-9)))
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
