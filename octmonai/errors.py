@@ -39,6 +39,16 @@ def reading(source: object, remedy: str, private: bool = False) -> Iterator[None
         raise InputError(f"{source} cannot be read: {cause}. {remedy}") from None
 
 
+@contextmanager
+def without_notes() -> Iterator[None]:
+    logger = logging.getLogger("octmonai")
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """
     >>> suggestion("bit_dept", ["samples", "bit_depth"])

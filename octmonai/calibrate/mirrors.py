@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy.ndimage import gaussian_filter1d
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.signal.gridding import dispersion_phase, window_weights
 
@@ -44,10 +44,8 @@ def isolate(fringes: np.ndarray) -> Mirrors:
     for band, line in zip(bands, smooth, strict=True):
         peak = int(line.argmax())
         faint = np.flatnonzero(line < line[peak] / 100)
-        low, high = (
-            faint[faint < peak].max(initial=first),
-            faint[faint > peak].min(initial=len(line)),
-        )
+        low = faint[faint < peak].max(initial=first)
+        high = faint[faint > peak].min(initial=len(line))
         margin = (high - low) // 3 + 2
         band[max(low - margin, first) : min(high + margin, len(line))] = 1
     shares = (power * bands[:, : samples // 2]).sum(axis=1) / (power.sum(axis=1) + 1e-30)
@@ -55,9 +53,8 @@ def isolate(fringes: np.ndarray) -> Mirrors:
     terms = np.array([_fit_phase(field, basis) for field in fields])
     strength = np.abs(fields) * np.hanning(samples)
     focused = np.abs((strength * fields * np.exp(-1j * (terms @ basis.T))).sum(axis=1))
-    return Mirrors(
-        fields, terms, shares * (focused / ((strength * np.abs(fields)).sum(axis=1) + 1e-30)) ** 2
-    )
+    coherence = focused / ((strength * np.abs(fields)).sum(axis=1) + 1e-30)
+    return Mirrors(fields, terms, shares * coherence**2)
 
 
 def are_at_several_depths(mirrors: Mirrors) -> bool:
@@ -78,6 +75,12 @@ def calibrate_from_mirrors(mirrors: Mirrors, scanner: Scanner) -> Scanner:
             "Record such, or use --from sample to find the dispersion alone."
         )
     fields, terms, _ = (part[mirrors.shares > CLEAR] for part in mirrors)
+    places = (terms[:, 1] - terms[:, 1].min()) / np.ptp(terms[:, 1])
+    if (np.abs(places - 0.5) > 0.4).all():
+        note(
+            "Two mirrors always come out sharp, even from opposite sides of zero delay, where the "
+            "calibration is wrong. Record a third depth between them to check it."
+        )
     u = np.linspace(-1, 1, scanner.samples)
     basis = legendre.legvander(u, _DEGREE)
     # A median of slopes, since a mirror that is too deep aliases and a saturated one distorts.
@@ -105,14 +108,8 @@ def peaks(fringes: np.ndarray, scanner: Scanner) -> np.ndarray:
     """Each A-line's (depth, width at half amplitude, height in dBFS), to a fraction of a bin."""
     places, first = scanner.places(), scanner.samples // 64 + 2
     weighted = fringes * window_weights(scanner) * np.exp(-1j * dispersion_phase(scanner))
-    rough = np.abs(
-        np.fft.fft(
-            [
-                np.interp(np.arange(len(places)), np.sort(places), w[np.argsort(places)])
-                for w in weighted
-            ]
-        )
-    )
+    order, pixels = np.argsort(places), np.arange(len(places))
+    rough = np.abs(np.fft.fft([np.interp(pixels, places[order], w[order]) for w in weighted]))
     offsets = np.linspace(-1, 1, 801) * max(scanner.samples / 32, 24)
     waves = np.exp(-2j * np.pi * np.outer(places, offsets) / scanner.samples).astype(np.complex64)
     centres = first + rough[:, first : scanner.depths].argmax(axis=1)
@@ -154,6 +151,5 @@ def _robust_line(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     slope = np.median((y[:, None] - y)[apart] / (x[:, None] - x)[apart])
     misses = np.abs(y - slope * x - np.median(y - slope * x))
     near = misses <= max(5 * np.median(misses), 0.3)
-    return (
-        np.polyfit(x[near], y[near], 1) if np.ptp(x[near]) > np.ptp(x) / 4 else np.polyfit(x, y, 1)
-    )
+    kept = near if np.ptp(x[near]) > np.ptp(x) / 4 else slice(None)
+    return np.polyfit(x[kept], y[kept], 1)

@@ -23,42 +23,44 @@ def register(commands: Any) -> None:
 
 def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     """Say what a file holds, and propose a scanner profile for one that needs it."""
-    from octmonai.inference.batches import raise_if_failed, report_failure
+    from octmonai.inference.each import for_each, raise_if_failed
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
     from octmonai.io.profiles import save_scanner
     from octmonai.recordings.finding import find_files
+    from octmonai.recordings.proposals import merged
     from octmonai.recordings.summary import summarise
 
     if out and out.exists():
         raise InputError(f"{out} exists, and a guess should not replace it. Choose another --out.")
-    paths, failed, first = find_files(inputs, FRINGE_SUFFIXES + IMAGE_SUFFIXES), 0, None
-    for path in paths:
-        try:
-            descriptions, profile, guessed = summarise(path, scanner)
-        except (InputError, OSError) as error:
-            if len(paths) == 1:
-                raise
-            report_failure(path, error)
-            failed += 1
-            continue
-        for lines in descriptions:
+    paths = {path: path for path in find_files(inputs, FRINGE_SUFFIXES + IMAGE_SUFFIXES)}
+    known, guesses = [], {}
+
+    def describe(path: Path) -> None:
+        series, profile, guessed = summarise(path, scanner)
+        for lines in series:
             print(path, *(f"  {name + ':':<14}{text}" for name, text in lines.items()), sep="\n")
-        if "damage" in descriptions[0]:
-            damage = InputError(f"{path} is damaged: {descriptions[0]['damage']}. Send it again.")
-            if len(paths) == 1:
-                raise damage
-            report_failure(path, damage)
-            failed += 1
-        first = first or profile
+        if damage := series[0].get("damage"):
+            raise InputError(f"{path} is damaged: {damage}. Send it again.")
         if profile and guessed:
-            print("Proposed scanner.yaml. It is a guess: check alines and bit_depth.")
-            print(profile.to_yaml())
-    if out and not first:
-        raise InputError(f"{inputs[0]} holds no fringes, so there is no profile. Leave out --out.")
-    if out and first:
-        save_scanner(first, out)
-    raise_if_failed(failed, len(paths))
+            guesses[path] = profile
+        elif profile:
+            known.append(([path], profile))
+
+    done, proposals = for_each(describe, paths), merged(guesses)
+    for files, profile in proposals:
+        others = f" and {len(files) - 1} more" * (len(files) > 1)
+        unsure = [key for key in ("alines", "bit_depth", "full_scale") if getattr(profile, key)]
+        print(f"\nProposed profile for {files[0]}{others}. Check {' and '.join(unsure)}.")
+        print(profile.to_yaml(), end="")
+    if out and done:
+        if not (profiles := proposals or known):
+            raise InputError(
+                f"{inputs[0]} holds no fringes, so it has no profile. Leave out --out."
+            )
+        save_scanner(profiles[0][1], out)
+        print(f"\nThe profile of {profiles[0][0][0]} is saved as {out}")
+    raise_if_failed(len(paths) - len(done), len(paths))
 
 
 def calibrate(

@@ -7,6 +7,7 @@ import numpy as np
 
 from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FRINGE_SUFFIXES, FringeFile, describes_itself, open_fringes
+from octmonai.io.fringes.headerless import with_own_alines
 from octmonai.io.octz import is_packed
 from octmonai.recordings.blanks import partners
 from octmonai.recordings.checking import blank_layout, checked_layout
@@ -34,6 +35,7 @@ def open_recording(
     background: Paths = (),
     warn: bool = True,
     salvage: bool = False,
+    any_alines: bool = False,
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
@@ -43,6 +45,8 @@ def open_recording(
 
     A packed file brings its own profile. If it has lost B-scans it is refused, unless `salvage` is
     set: then `recording.lost` names them, and the others can be read.
+
+    `any_alines` lets headerless files be shorter or longer than a B-scan, as a mirror's often are.
     """
     found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
@@ -56,7 +60,10 @@ def open_recording(
             f"{kinds[True]} is packed and {kinds[False]} is not, so they may be one recording "
             "twice. Name the files that you mean."
         )
-    files = [open_file(path, given) for path in found]
+    files = [
+        open_file(path, with_own_alines(path, given) if any_alines and given else given)
+        for path in found
+    ]
     check_one_profile(files, None if scanner is None else given)
     for file in files:
         if file.lost and not salvage:
@@ -139,7 +146,7 @@ def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
 
 def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:
     """The mean A-line, in codes, of a recording without the sample."""
-    file = open_file(path, layout.without(*HISTORY_KEYS))
+    file = open_file(path, with_own_alines(path, layout.without(*HISTORY_KEYS)))
     if file.lost:
         raise InputError(f"{path} is damaged: {file.damage}. Send it again.")
     blank = Recording([file], blank_layout(file, layout))

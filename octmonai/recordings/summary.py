@@ -1,122 +1,127 @@
 """What a file is and what is in it, in words. No patient detail is among them."""
 
-from contextlib import suppress
+import math
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.errors import InputError
-from octmonai.io.containers import SUFFIXES, open_stored
-from octmonai.io.fringes import describes_itself, open_fringes
-from octmonai.io.fringes.guessing import guess_layout
+from octmonai.codec.workers import in_order
+from octmonai.io.containers import SUFFIXES
+from octmonai.io.fringes import describes_itself
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom import is_dicom
 from octmonai.io.octz import is_packed
 from octmonai.recordings.images import Images, describe_series, find_series
 from octmonai.recordings.opening import load_profile, open_recording
+from octmonai.recordings.proposals import holds_fringes, open_by_guess
 from octmonai.recordings.recording import Recording
 from octmonai.recordings.sidecars import profile_beside
 from octmonai.scanner import Scanner
+from octmonai.scanner.layout import code_scale
 from octmonai.signal.background import mean_aline
 
 Lines = dict[str, str]
 _LISTED = 8
 
 
-def summarise(path: Path, scanner: Path | None) -> tuple[list[Lines], Scanner | None, bool]:
-    """A description of each series; the profile, for fringes; and whether that is a guess."""
+class Summary(NamedTuple):
+    series: list[Lines]  # a description of each
+    profile: Scanner | None = None  # of fringes
+    guessed: bool = False
+
+
+def summarise(path: Path, scanner: Path | None) -> Summary:
     name = path.name.lower()
     is_array = name.endswith(SUFFIXES)
     described = scanner or profile_beside(path).is_file()
     if is_dicom(path) or (
-        name.endswith(IMAGE_SUFFIXES) and not (is_array and (described or _holds_fringes(path)))
+        name.endswith(IMAGE_SUFFIXES) and not (is_array and (described or holds_fringes(path)))
     ):
         found = find_series(path)
         numbers = range(1, len(found) + 1) if len(found) > 1 else [None]
-        return list(map(_images, found, numbers)), None, False
+        return Summary(list(map(_images, found, numbers)))
     profile, _ = load_profile(scanner, path)
     if guessed := profile is None and not (is_packed(path) or describes_itself(path)):
-        keys = _guess_axes(path) if is_array else guess_layout(path)
-        profile = _with_code_range(path, Scanner(**keys))
-    recording = open_recording(path, profile, warn=False, salvage=True)
+        recording = open_by_guess(path)
+    else:
+        recording = open_recording(path, profile, warn=False, salvage=True)
     own = {"reference": None} if recording.files[0].reference else {}
-    return [_fringes(recording)], recording.layout.replace(**own), guessed
+    return Summary([_fringes(recording)], recording.layout.replace(**own), guessed)
 
 
-def _holds_fringes(path: Path) -> bool:
-    """Spectra repeat: A-lines from all over a scan are far more alike than any tissue's are."""
-    with suppress(InputError):
-        facts = find_series(path)[0].files[0].facts
-        if facts.description:  # we wrote it
-            return False
-    with suppress(InputError):
-        return len(open_stored(path).shape) == 1 or _spectral_axis(path)[1] > 0.85
-    return False
+class _Tally(NamedTuple):
+    """One B-scan's junk A-lines, and the codes of its others."""
+
+    junk: list[str]
+    sound: int
+    ends: list[int]
+    at_top: np.ndarray  # a count for each A-line that has any
+    at_bottom: int
+    step: int
 
 
-def _spectral_axis(path: Path) -> tuple[int, float]:
-    """The length of the axis along which a spread of lines repeats best, and how well."""
-    stored, found = open_stored(path), [(0, 0.0)]
-    spread = [slice(None, None, n // 24 + 1) for n in stored.shape]
-    for axis, size in enumerate(stored.shape):
-        if 256 <= size <= 65536:
-            values = stored.fetch((*spread[:axis], slice(None), *spread[axis + 1 :]))
-            in_decibels = values.dtype.kind == "f" and np.median(values) < -20
-            if values.dtype.kind in "uif" and values.size > size and not in_decibels:
-                lines = np.moveaxis(values.astype(float), axis, -1).reshape(-1, size)
-                found.append((size, lines.mean(axis=0).var() / (lines.var() + 1e-30)))
-    return max(found, key=lambda pair: pair[1])
+def _tally(recording: Recording, index: int) -> _Tally:
+    codes, top = recording[index], 2**recording.scanner.bits - 1
+    junk = mean_aline(codes, recording.scanner)[1]
+    codes = codes.astype(np.uint16, copy=False)
+    lows, highs = codes.min(axis=1), codes.max(axis=1)
+    sound = ~junk & (lows < highs)
+    ends = [int(lows[sound].min()), int(highs[sound].max())] if sound.any() else []
+    step = 0
+    for aline in np.flatnonzero(sound):
+        if (step := int(np.gcd.reduce(codes[aline] - ends[0], initial=step))) == 1:
+            break
+    return _Tally(
+        [f"{index}:{aline}" for aline in np.flatnonzero(~sound)],
+        int(sound.sum()),
+        ends,
+        (codes[sound & (highs == top)] == top).sum(axis=1),
+        int((codes[sound & (lows == 0)] == 0).sum()),
+        step,
+    )
 
 
-def _guess_axes(path: Path) -> dict[str, int]:
-    return {"samples": _spectral_axis(path)[0] or max(open_stored(path).shape)}
+def _codes(recording: Recording) -> Lines:
+    tallies = list(in_order(partial(_tally, recording), recording.intact))
+    lines = {}
+    if ends := [end for tally in tallies for end in tally.ends]:
+        low, high, bits = min(ends), max(ends), recording.scanner.bits
+        step = math.gcd(*(end - low for end in ends), *(tally.step for tally in tallies))
+        lines["codes"] = f"{low} to {high}" + f", in steps of {step}" * (step > 1)
+        if recording.layout.full_scale:
+            zero, size = code_scale(recording.layout)
+            lines["codes"] += (
+                f", for values from {zero + size * low:.4g} to {zero + size * high:.4g}"
+            )
+        lines["bits in use"] = f"{math.log2((high - low) / step + 1):.1f} of {bits}"
+        samples = recording.scanner.samples * sum(tally.sound for tally in tallies)
+        at_top = np.concatenate([tally.at_top for tally in tallies])
+        lines["clipping"] = (
+            f"{at_top.sum() / samples:.3%} of samples at the top, in "
+            f"{_counted(len(at_top), 'A-line')}; "
+            f"{sum(tally.at_bottom for tally in tallies) / samples:.3%} at the bottom"
+        )
+    junk = [place for tally in tallies for place in tally.junk]
+    places = f" (B-scan:A-line {', '.join(junk[:_LISTED])}{', ...' * (len(junk) > _LISTED)})"
+    return lines | {"junk A-lines": f"{len(junk)}{places * bool(junk)}"}
 
 
-def _with_code_range(path: Path, scanner: Scanner) -> Scanner:
-    """Adds the bit depth, and the shift if the lowest bits of every word are unused."""
-    file = open_fringes(path, scanner)
-    values = file.read(file.shape[0] // 2)
-    used = int(np.bitwise_or.reduce(values, axis=None)) if values.dtype.kind in "ui" else 0
-    if used and used % 2 == 0:
-        scanner = scanner.replace(shift=(used & -used).bit_length() - 1)
-    return open_recording(path, scanner, warn=False).layout
+def _counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
 
 
 def _fringes(recording: Recording) -> Lines:
     scanner, file = recording.scanner, recording.files[0]
-    counts, junk, clipped_lines = np.zeros(2**scanner.bits, np.int64), [], 0
-    for index in recording.intact:
-        codes = recording[index]
-        bad = mean_aline(codes, scanner)[1] | (np.ptp(codes, axis=1) == 0)
-        junk += [f"{index}:{aline}" for aline in np.flatnonzero(bad)]
-        counts += np.bincount(codes[~bad].astype(np.intp).ravel(), minlength=len(counts))
-        clipped_lines += int((codes[~bad] == len(counts) - 1).any(axis=1).sum())
-    bscans, alines, samples = file.shape
     lines = {
         "kind": f"raw fringes, {file.format}",
-        "shape": f"{bscans} B-scans × {alines} A-lines × {samples} samples",
+        "shape": " × ".join(map(_counted, file.shape, ("B-scan", "A-line", "sample"))),
         "stored as": file.read(recording.intact[0]).dtype.name,
-    }
-    if len(used := np.flatnonzero(counts)):
-        step = max(int(np.gcd.reduce(used - used[0])), 1)
-        in_use = np.log2((used[-1] - used[0]) / step + 1)
-        lines["codes"] = f"{used[0]} to {used[-1]}" + (f", in steps of {step}" if step > 1 else "")
-        lines["bits in use"] = f"{in_use:.1f} of {scanner.bits}"
-        top, bottom = counts[[-1, 0]] / counts.sum()
-        lines["clipping"] = (
-            f"{top:.3%} of samples at the top, in {clipped_lines} A-lines; "
-            f"{bottom:.3%} at the bottom"
-        )
-    places = f" (B-scan:A-line {', '.join(junk[:_LISTED])}{', ...' * (len(junk) > _LISTED)})"
-    lines["junk A-lines"] = f"{len(junk)}{places * bool(junk)}"
-    own = [
-        name
-        for name, has in (("chirp", "resample" in file.keys), ("reference", file.reference))
-        if has
-    ]
-    own = ["scanner profile"] if file.profile else own
+    } | _codes(recording)
+    own = ["chirp"] * ("resample" in file.keys) + ["reference"] * bool(file.reference)
     more = {
-        "in the file": ", ".join(own),
+        "in the file": "scanner profile" if file.profile else ", ".join(own),
         "lossy": recording.packing_noise * scanner.lossy,
         "damage": file.damage,
     }

@@ -11,7 +11,7 @@ from octmonai.codec.payloads import stored_type
 from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
-from octmonai.io.fringes import HEADERLESS_SUFFIXES
+from octmonai.io.fringes.headerless import HEADERLESS_SUFFIXES
 from octmonai.io.writers.arrays import start_npy
 from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.sidecars import profile_beside, references_beside

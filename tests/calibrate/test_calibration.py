@@ -41,7 +41,7 @@ def layout(tmp_path):
 def test_mirrors_of_one_aline_each_give_the_true_widths(cli, layout, tmp_path, depths, one_file):
     for number, lines in enumerate([mirrors(depths)] if one_file else mirrors(depths)):
         save(tmp_path / f"in/m{number}.npy", lines)
-    cli("calibrate", tmp_path / "in", *layout)
+    assert ("third depth" in cli("calibrate", tmp_path / "in", *layout).err) == (len(depths) == 2)
     unseen = mirrors([60, 200, 440], noise=0)
     found, true = (
         peaks(unseen, scanner)[:, 1] for scanner in (Scanner.load(tmp_path / "out.yaml"), TRUE)

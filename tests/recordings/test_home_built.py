@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from octmonai import Scanner, reconstruct, reconstruct_complex, restore
+from octmonai import InputError, Scanner, open_recording, reconstruct, reconstruct_complex, restore
 
 
 @pytest.fixture
@@ -63,3 +63,22 @@ def test_complex_output_has_the_images_magnitude(cli, eye, codes, scanner, tmp_p
     field = np.load(tmp_path / "a.npy")
     assert np.array_equal(field, reconstruct_complex(codes, scanner))
     assert np.allclose(20 * np.log10(np.abs(field)), reconstruct(codes, scanner), atol=1e-2)
+
+
+def test_backgrounds_and_mirrors_need_not_be_as_long_as_a_bscan(codes, scanner, tmp_path):
+    layout = scanner.replace(dtype="uint16", alines=96)
+    codes[0].tofile(tmp_path / "scan.raw")
+    codes[1, :10].tofile(tmp_path / "short.raw")
+    recording = open_recording(tmp_path / "scan.raw", layout, tmp_path / "short.raw")
+    assert recording.scanner.reference == pytest.approx(codes[1, :10].mean(axis=0))
+    both = open_recording(tmp_path, layout, any_alines=True)
+    assert [len(bscan) for bscan in both] == [96, 10] and both.layout.alines == 96
+    with pytest.raises(InputError, match="cut off"):
+        open_recording(tmp_path / "short.raw", layout)
+
+
+def test_the_file_that_is_too_narrow_is_the_one_named(codes, scanner, tmp_path):
+    np.save(tmp_path / "a.npy", codes[0])
+    np.save(tmp_path / "b.npy", codes[0, 0])
+    with pytest.raises(InputError, match=r"b\.npy: .* one A-line"):
+        open_recording(tmp_path, scanner)

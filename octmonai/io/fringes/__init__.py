@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from octmonai.errors import InputError
+from octmonai.io import containers
 from octmonai.io.fringes import arrays, bioptigen, headerless, thorlabs
 from octmonai.io.fringes.file import FringeFile
 from octmonai.scanner import Scanner
 
 __all__ = ["FRINGE_SUFFIXES", "FringeFile", "describes_itself", "open_fringes"]
 
-HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")
-FRINGE_SUFFIXES = (*arrays.SUFFIXES, *HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
+FRINGE_SUFFIXES = (*containers.SUFFIXES, *headerless.HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
 _IMAGES_ONLY = (".png", ".jpg", ".jpeg", ".vol", ".e2e", ".dcm")
 
 
@@ -33,7 +33,7 @@ def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
             f"{path} does not describe its scanner. Give a profile with --scanner; "
             "`octmonai info` proposes one."
         )
-    if path.name.lower().endswith(arrays.SUFFIXES):
+    if path.name.lower().endswith(containers.SUFFIXES):
         return arrays.open_array(path, scanner)
     return headerless.open_headerless(path, scanner)
 

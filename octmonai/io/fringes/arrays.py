@@ -6,12 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.containers import SUFFIXES, open_stored
+from octmonai.io.containers import open_stored
 from octmonai.io.fringes.file import FringeFile
 from octmonai.io.stored import Stored
 from octmonai.scanner import Scanner
-
-__all__ = ["SUFFIXES", "open_array"]
 
 
 def open_array(path: Path, scanner: Scanner) -> FringeFile:
@@ -82,8 +80,8 @@ def _name_axes(stored: Stored, scanner: Scanner) -> dict[str, int]:
             )
         # The B-scans are the axis farthest from the samples; if both are as far, the slowest.
         reverse = fitting[0] == 0 or (fitting[0] == 1 and len(shape) == 3 and stored.transposed)
-        names = ["bscan", "aline"][3 - len(shape) :][
-            :: -1 if reverse and stored.format != "TIFF" else 1
-        ]
+        names = ["bscan", "aline"][3 - len(shape) :]
+        if reverse and stored.format != "TIFF":  # whose pages are B-scans
+            names.reverse()
         names.insert(fitting[0], "sample")
     return dict(zip(names, order, strict=True))

@@ -9,6 +9,7 @@ from octmonai.errors import InputError
 from octmonai.io.fringes.file import FringeFile, read_at
 from octmonai.scanner import Scanner
 
+HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")
 PACKINGS = ("mono12p", "mono12packed", "packed12be")
 
 
@@ -43,6 +44,19 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
     return FringeFile(
         path, "headerless binary", (size // frame, alines, scanner.samples), read, keys
     )
+
+
+def with_own_alines(path: Path, scanner: Scanner) -> Scanner:
+    """For a headerless file of whole A-lines but no whole B-scans: all of them as one B-scan."""
+    if not (scanner.dtype and scanner.alines and path.suffix.lower() in HEADERLESS_SUFFIXES):
+        return scanner
+    line = stored_bytes(scanner.samples * scanner.channels, scanner.dtype)
+    padding = scanner.frame_header_bytes + scanner.frame_footer_bytes
+    size = path.stat().st_size - scanner.header_bytes
+    alines, rest = divmod(size - padding, line)
+    if rest or alines < 1 or size % (scanner.alines * line + padding) == 0:
+        return scanner
+    return scanner.replace(alines=alines)
 
 
 def stored_bytes(values: int, kind: str) -> int:

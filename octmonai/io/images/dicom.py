@@ -77,10 +77,8 @@ def open_dicom(path: Path) -> list[ImageFile]:
         known = {key: _text(header[key]) for key in _IDENTITY if header.get(key)}
         identity = Identity(known)
         series = str(header.get("SeriesInstanceUID", path)), int(header.get("InstanceNumber") or 0)
-        inverted, signed = (
-            header.PhotometricInterpretation == "MONOCHROME1",
-            header.PixelRepresentation,
-        )
+        inverted = header.PhotometricInterpretation == "MONOCHROME1"
+        signed = header.PixelRepresentation
 
     def read(index: int) -> np.ndarray:
         with (
@@ -125,10 +123,8 @@ def functional_group(header: Any, name: str, frame: int = 0) -> Any:
 def _facts(header: Any) -> Facts:
     frames = header.get("PerFrameFunctionalGroupsSequence") or []
     group = partial(functional_group, header)
-    measures, facts = (
-        group("PixelMeasuresSequence"),
-        Facts.parse(header.get("ImageComments")) or Facts(),
-    )
+    measures = group("PixelMeasuresSequence")
+    facts = Facts.parse(header.get("ImageComments")) or Facts()
     depth, aline = (1000 * float(size) or None for size in measures.get("PixelSpacing") or (0, 0))
     step = 1000 * float(measures.get("SpacingBetweenSlices") or 0)
     if cosines := group("PlaneOrientationSequence").get("ImageOrientationPatient"):

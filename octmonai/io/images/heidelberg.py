@@ -71,25 +71,16 @@ def _series(path: Path, patient: Any, series: Any) -> ImageFile | None:
     if not scans:
         return None
     scans.sort(key=lambda scan: (scan[0].aktImage, scan[1]))
-    first, lines = (
-        scans[0][0],
-        np.array([(m.start_x, m.start_y, m.end_x, m.end_y) for m, _, _ in scans]),
-    )
+    first = scans[0][0]
+    lines = np.array([(m.start_x, m.start_y, m.end_x, m.end_y) for m, _, _ in scans])
 
     def item(owner: Any, kind: Any) -> Any:
         return next((folder.data for folder in owner.folders.get(kind, [])), None)
 
     named = " ".join(getattr(item(series, TypesEnum.scanpattern), "text", [])).lower()
     parallel = np.allclose(lines[:, 2:] - lines[:, :2], lines[0, 2:] - lines[0, :2], atol=0.1)
-    pattern = (
-        "circle"
-        if "circ" in named
-        else "line"
-        if len(scans) == 1
-        else "raster"
-        if parallel
-        else "radial"
-    )
+    pattern = "line" if len(scans) == 1 else "raster" if parallel else "radial"
+    pattern = "circle" if "circ" in named else pattern
     side = item(series, TypesEnum.laterality)
     # Across the eye the file gives degrees, which are no micrometres without the eye's length.
     facts = Facts(levels=_LINEAR, spacing_um=(None, 1000 * first.scale_y or None, None)).changed(

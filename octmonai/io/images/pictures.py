@@ -16,11 +16,8 @@ def open_picture(path: Path) -> list[ImageFile]:
 
     with reading(path, DAMAGED), Image.open(path, formats=["PNG", "JPEG"]) as header:
         check_size(path, header.height, header.width)
-        kind, shape, facts = (
-            header.format,
-            header.size[::-1],
-            Facts.parse(header.info.get("Description")),
-        )
+        kind, shape = header.format, header.size[::-1]
+        facts = Facts.parse(header.info.get("Description"))
         if kind != "PNG" and header.getexif().get(_ORIENTATION, 1) > 4:
             shape = shape[::-1]
     with path.open("rb") as file:
