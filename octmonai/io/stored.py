@@ -47,18 +47,25 @@ class Stored:
         step = max(_BLOCK_BYTES * self.shape[0] // (4 * total), 1)
 
         def gather(block: int) -> np.ndarray:
+            """With `axis` first, so that each slice lies together."""
             if axis == 0:
                 return part(block * count, count)
-            outers = (slice(at, at + step) for at in range(0, self.shape[0], step))
-            return np.concatenate([part(block * count, count, outer) for outer in outers])
+            for at in range(0, self.shape[0], step):
+                rows = part(block * count, count, slice(at, at + step))
+                if at == 0:
+                    shape = (self.shape[0], *rows.shape[1:axis], *rows.shape[axis + 1 :])
+                    gathered = np.empty((rows.shape[axis], *shape), rows.dtype)
+                for place, row in enumerate(rows, at):  # one at a time stays in the cache
+                    gathered[:, place] = np.moveaxis(row, axis - 1, 0)
+            return gathered
 
         def read(at: int) -> np.ndarray:
             block, first = divmod(at, count)
             with _ONE_READER:
                 if together:
                     return part(at, 1)
-                places = range(first * thickness, (first + 1) * thickness)
-                return kept(gather, block).take(places, axis)
+                plane = kept(gather, block)[first * thickness : (first + 1) * thickness]
+            return np.moveaxis(plane.copy(), 0, axis)
 
         return read
 
