@@ -1,6 +1,7 @@
 """Calibration tables, as people save them: one number per camera pixel."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ def read_table(path: Path) -> np.ndarray:
         if path.suffix.lower() == ".npy":
             table = np.atleast_2d(np.load(path, mmap_mode="r")).astype(float, casting="same_kind")
         else:
-            table = _parse(path.read_text("utf-8-sig"), path)
+            table = _parse(path.read_text("utf-8-sig"), path).copy()
     table = table if table.shape[0] >= table.shape[1] else table.T
     if table.shape[1] == 2 and (_counts(table[:, 0]) or _counts(table[:, 1])):
         table = table[:, 1:] if _counts(table[:, 0]) else table[:, :1]
@@ -40,6 +41,7 @@ def _counts(column: np.ndarray) -> bool:
     return bool(column[0] in (0, 1) and (np.diff(column) == 1).all())
 
 
+@lru_cache(maxsize=4)  # a batch loads the profile for each of its files
 def _parse(text: str, path: Path) -> np.ndarray:
     text = re.sub(r"[\"'\[\]]|[#%].*", "", text.replace("−", "-"))
     lines: dict[int, str] = {}  # by number, from the first that holds numbers alone
