@@ -144,6 +144,7 @@ def test_three_interfaces_give_the_same_default_image(
         ({"method": "pix2pix"}, "methods/pix2pix.yaml"),
         ({"bits": "four"}, "--bits"),
         ({"bits": 12}, "no reference for 12 bits"),
+        ({"device": "cuda:99"}, "--device.*has only cpu"),
         ({"max_minutes": 0}, "--max_minutes"),
         ({"output_dir": 20240105}, "should be a path"),
         ({"output_dir": "run#2"}, "#"),

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydoc import locate
 from typing import Annotated, Any, Literal
 
+import torch
 import yaml
 from monai.bundle import ComponentLocator, ConfigComponent
 from monai.bundle.utils import DEFAULT_MLFLOW_SETTINGS
@@ -29,12 +30,20 @@ def _path(value: Any) -> Path:
     return Path(value)
 
 
+def _device(value: Any) -> Any:
+    known = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    if not isinstance(value, dict) and str(value) not in known + ["cuda"] * (len(known) > 1):
+        raise ValueError(f"this machine has only {', '.join(known)}")
+    return value
+
+
 def _several(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
 Location = Annotated[Path, BeforeValidator(_path)]
 Locations = Annotated[list[Location], BeforeValidator(_several)]
+Bits = Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)]
 Numbers = Annotated[list[float], BeforeValidator(_several)]
 
 
@@ -46,9 +55,8 @@ class _Overrides(BaseModel):
     scanner: Location | None = None
     background: Locations | None = None
     model: Locations | None = None
-    bits: Annotated[list[Annotated[int, Field(ge=1, le=16)]], BeforeValidator(_several)] | None = (
-        None
-    )
+    bits: Bits | None = None
+    device: Annotated[Any, BeforeValidator(_device)] = None
     max_minutes: float | None = Field(None, gt=0)
     truth: Location | None = None
     pixel_um: list[float] | None = None

@@ -78,8 +78,8 @@ def _add_shared(parser: Parser, default_bits: str) -> None:
         choices=["auto", "subject", "position", "each", "random"],
         default="auto",
         help="how validation and test B-scans are kept back: by folder (subject), in order "
-        "(position), in order within each folder, or at random, which leaks; default: auto, by subject "
-        "if there are three folders or more and else by position",
+        "(position), in order within each folder, or at random, which leaks; default: auto, "
+        "by subject if there are three folders or more and else by position",
     )
     add_seed(parser)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,9 @@ def write_mlmodel(folder: Path, card: ModelCard) -> None:
     parameters: Any = ParamSchema(options) if options else None
     signature = mlflow.models.ModelSignature(Schema([given]), Schema(result), parameters)
     described = mlflow.models.Model(signature=signature)
-    described.add_flavor("python_function", loader_module=__name__, data="models")
+    described.add_flavor(
+        "python_function", loader_module=__name__, data="models", python_version=python_version()
+    )
     described.save(str(folder / "MLmodel"))
     (folder / "requirements.txt").write_text(f"octmonai>={octmonai.__version__}\n")
 

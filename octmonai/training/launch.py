@@ -1,14 +1,17 @@
 """One launch of a training run, recorded in MLflow."""
 
-from collections import defaultdict
+import time
 from contextlib import ExitStack
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from ignite.engine import Events
+from monai.engines import Evaluator
 from monai.utils import convert_to_numpy
 
 from octmonai import workers
+from octmonai.scanner import Scanner
 from octmonai.signal.display import resize, to_picture
 from octmonai.tracking import Run, tracked
 from octmonai.training.checkpoints import Checkpoints
@@ -16,6 +19,7 @@ from octmonai.training.packaging import log_bundle
 from octmonai.training.trainer import ConditionalTrainer
 
 _SAMPLE_PICTURES = 20
+_CURVE_POINTS = 200  # besides those at each validation, and no more than one a second
 
 
 def launch(
@@ -35,7 +39,9 @@ def launch(
             settings = settings | {"scanner_profile": repr(card.scanner)}
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
         checkpoints.run_id = run.id
-        _record_curves(run, trainer, checkpoints)
+        _record_curves(run, trainer, checkpoints.validator)
+        if not card.classes:
+            _record_pictures(run, trainer, checkpoints.validator, card.scanner)
         trainer.run()
         key, score = next(iter(checkpoints.best.items()))
         totals = {f"best_validation_{key}": score, "training_seconds": trainer.seconds_spent}
@@ -45,34 +51,41 @@ def launch(
             log_bundle(run, checkpoints.folder)
 
 
-def _record_curves(run: Run, trainer: ConditionalTrainer, checkpoints: Checkpoints) -> None:
-    losses: dict[str, list[float]] = defaultdict(list)
-    shown: set[int] = set()
-    validator, scanner = checkpoints.validator, checkpoints.card.scanner
+def _record_curves(run: Run, trainer: ConditionalTrainer, validator: Evaluator) -> None:
+    steps: list[dict[str, float]] = []
+    due_progress, due_time = 0.0, time.monotonic() + 1
+
+    def record(scores: dict[str, float]) -> None:
+        nonlocal due_progress, due_time
+        metrics = {f"validation_{name}": value for name, value in scores.items()}
+        if steps:
+            metrics |= {f"train_{name}": fmean(each[name] for each in steps) for name in steps[0]}
+            metrics["learning_rate"] = float(trainer.optimizers["generator"].param_groups[0]["lr"])
+        run.log_metrics(metrics, trainer.state.iteration)
+        steps.clear()
+        due_progress, due_time = trainer.progress + 1 / _CURVE_POINTS, time.monotonic() + 1
 
     @trainer.on(Events.ITERATION_COMPLETED)
     def gather() -> None:
-        for name, value in trainer.state.output.items():
-            losses[name].append(value)
+        steps.append(trainer.state.output)
+        if trainer.progress >= due_progress and time.monotonic() >= due_time:
+            record({})
+
+    validator.add_event_handler(Events.COMPLETED, lambda: record(validator.state.metrics))
+
+
+def _record_pictures(
+    run: Run, trainer: ConditionalTrainer, validator: Evaluator, scanner: Scanner | None
+) -> None:
+    shown: set[int] = set()
 
     @validator.on(Events.ITERATION_COMPLETED(event_filter=lambda _, step: step == 1))
     def show() -> None:
-        stage = int(trainer.progress * _SAMPLE_PICTURES)
-        if stage not in shown and not checkpoints.card.classes:
-            shown.add(stage)
-            item = validator.state.batch[0] | validator.state.output[0]
-            plain = (
-                to_picture(convert_to_numpy(item["plain"]), scanner) if scanner else item["image"]
-            )
-            pictures = [resize(convert_to_numpy(p)) for p in (plain, item["pred"], item["label"])]
-            name = f"samples/input_result_reference_{trainer.state.iteration:07d}.png"
-            run.log_picture(np.hstack([picture[0] for picture in pictures]), name)
-
-    @validator.on(Events.COMPLETED)
-    def record() -> None:
-        step = trainer.state.iteration
-        metrics = {f"train_{name}": float(np.mean(values)) for name, values in losses.items()}
-        rate = float(trainer.optimizers["generator"].param_groups[0]["lr"])
-        metrics |= {f"validation_{key}": value for key, value in validator.state.metrics.items()}
-        run.log_metrics(metrics | {"learning_rate": rate}, step)
-        losses.clear()
+        if (stage := int(trainer.progress * _SAMPLE_PICTURES)) in shown:
+            return
+        shown.add(stage)
+        item = validator.state.batch[0] | validator.state.output[0]
+        plain = to_picture(convert_to_numpy(item["plain"]), scanner) if scanner else item["image"]
+        pictures = [resize(convert_to_numpy(p))[0] for p in (plain, item["pred"], item["label"])]
+        name = f"samples/{trainer.state.iteration:07d}_input_result_reference.png"
+        run.log_picture(np.hstack(pictures), name)

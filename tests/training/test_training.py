@@ -1,8 +1,10 @@
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -90,15 +92,22 @@ def test_a_run_has_its_parameters_curves_pictures_and_model(pix2pix):
     }
     assert expected.items() <= run.data.params.items()
     for curve in ("train_l1", "train_adversarial", "train_discriminator", "validation_psnr"):
-        assert [point.step for point in client.get_metric_history(run.info.run_id, curve)] == [
-            7,
-            14,
-        ]
+        history = client.get_metric_history(run.info.run_id, curve)
+        assert {7, 14} <= {point.step for point in history}
     assert client.list_artifacts(run.info.run_id, "samples")
     assert f"model/{WEIGHTS}" in [
         file.path for file in client.list_artifacts(run.info.run_id, "model/models")
     ]
     assert os.environ["MLFLOW_DISABLE_TELEMETRY"] == "true"
+
+
+def test_the_loss_is_charted_between_validations_too(train, tmp_path, monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count().__next__)
+    monkeypatch.setattr(sys.modules["octmonai.training.launch"], "time", clock)
+    run = run_in(train(tmp_path, "pix2pix", epochs=1))
+    rates = connect().get_metric_history(run.info.run_id, "learning_rate")
+    assert [point.step for point in rates] == [*range(1, 8)]
+    assert [rates[0].value, rates[-1].value] == pytest.approx([2e-4, 2e-4 * 2 / 7])
 
 
 def test_a_nan_loss_fails_the_run_and_leaves_no_model(train, tmp_path, monkeypatch):
