@@ -28,6 +28,27 @@ TORCHRUN += [
     "127.0.0.1",
 ]
 LAST = "checkpoints/last.safetensors"
+GRADIENTS = """
+import torch
+from monai.data import Dataset
+from octmonai import training, workers
+torch.manual_seed(0)
+items = [{"image": x, "label": x.sum()[None]} for x in torch.rand(8, 3)]
+def trained(batch_size):
+    torch.manual_seed(workers.rank())
+    network = torch.nn.Linear(3, 1)
+    loss = {"name": "error", "loss": lambda a, b: (a - b).square().mean(), "weight": 1}
+    inferer = lambda x, net: (x * net.weight).sum(1, keepdim=True) + net.bias
+    optimizer = torch.optim.SGD(network.parameters(), 0.1)
+    training.ConditionalTrainer(
+        "cpu", 3, Dataset(items), network, inferer, optimizer, [loss], lambda _: 1, batch_size
+    ).run()
+    return network.weight.detach()
+first, second = workers.gathered(trained(2))
+assert torch.equal(first, second)
+if workers.leave_to_first():
+    torch.save([first, trained(4)], __file__ + ".pt")
+"""
 
 
 def script(folder, text):
@@ -44,9 +65,9 @@ def scores(path):
         ]
 
 
-def test_two_workers_score_as_one_does_and_share_a_batch(
-    cli, eye, cohort, synthesizer, stripes, classifier, codes, scanner, tmp_path
-):
+@pytest.fixture(scope="module")
+def launched(eye, cohort, synthesizer, stripes, classifier, codes, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("workers")
     batch = tmp_path / "batch"
     shutil.copytree(eye, batch, ignore=shutil.ignore_patterns("*.npy"))
     for index in range(4):
@@ -61,10 +82,14 @@ def test_two_workers_score_as_one_does_and_share_a_batch(
     lines = [[*map(str, job), "--out", str(tmp_path / "two" / name)] for name, job in jobs.items()]
     text = f"assert not any(map(main, {lines}))\n"
     line = ["reconstruct", str(batch), "--format", "npy", "--out", str(tmp_path / "images")]
-    text += f"assert main({line}) == 1"
+    text += f"assert main({line}) == 1" + GRADIENTS
     done = subprocess.run(script(tmp_path, text), capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+    return tmp_path, jobs, done
 
+
+def test_two_workers_score_as_one_does_and_share_a_batch(cli, launched, codes, scanner):
+    tmp_path, jobs, done = launched
     for name, job in jobs.items():
         cli(*job, "--out", tmp_path / "one" / name)
         for table in (tmp_path / "one" / name).glob("*.csv"):
@@ -74,30 +99,8 @@ def test_two_workers_score_as_one_does_and_share_a_batch(
     assert np.array_equal(np.load(tmp_path / "images/scan3.npy")[0], reconstruct(codes[3], scanner))
 
 
-def test_the_workers_mean_gradient_is_that_of_the_whole_batch(tmp_path):
-    text = f"""
-import torch
-from monai.data import Dataset
-from octmonai import training, workers
-torch.manual_seed(0)
-items = [{{"image": x, "label": x.sum()[None]}} for x in torch.rand(8, 3)]
-def trained(batch_size):
-    torch.manual_seed(workers.rank())
-    network = torch.nn.Linear(3, 1)
-    loss = {{"name": "error", "loss": lambda a, b: (a - b).square().mean(), "weight": 1}}
-    inferer = lambda x, net: (x * net.weight).sum(1, keepdim=True) + net.bias
-    optimizer = torch.optim.SGD(network.parameters(), 0.1)
-    training.ConditionalTrainer(
-        "cpu", 3, Dataset(items), network, inferer, optimizer, [loss], lambda _: 1, batch_size
-    ).run()
-    return network.weight.detach()
-first, second = workers.gathered(trained(2))
-assert torch.equal(first, second)
-if workers.leave_to_first():
-    torch.save([first, trained(4)], {str(tmp_path / "weights.pt")!r})
-"""
-    subprocess.run(script(tmp_path, text), check=True)
-    assert torch.allclose(*torch.load(tmp_path / "weights.pt"), atol=1e-6)
+def test_the_workers_mean_gradient_is_that_of_the_whole_batch(launched):
+    assert torch.allclose(*torch.load(launched[0] / "job.py.pt"), atol=1e-6)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it kills a process by signal")

@@ -7,14 +7,15 @@ from itertools import count, islice
 import pytest
 import torch
 from ignite.engine import Events
+from monai.bundle import ConfigWorkflow
 from monai.data import Dataset
 from monai.inferers import SimpleInferer
-from monai.transforms import RandGaussianNoised
 from torch.nn.functional import cross_entropy, l1_loss
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from octmonai import InputError, training
+from octmonai.locations import RESTORATION, config_files
 from octmonai.networks import PatchGAN, UNetGenerator, build_network
 from octmonai.networks.classifier import Head
 from octmonai.training import losses, replay
@@ -223,10 +224,12 @@ def test_several_workers_record_no_graph(monkeypatch):
     assert replay.graph_for(torch.device("cuda")) is None
 
 
-def test_batches_that_threads_make_ahead_are_the_same():
-    items = [{"image": torch.full((1, 4), float(n)), "label": n} for n in range(7)]
-    dataset = Dataset(items, RandGaussianNoised("image", prob=1))
-    here, ahead = (list(islice(batches(dataset, 3, 0, count(5), n), 40)) for n in (0, 4))
+def test_batches_that_threads_make_ahead_are_the_same(eye):
+    configs = [str(path) for path in config_files(RESTORATION, "train")]
+    workflow = ConfigWorkflow(configs, logging_file=False, workflow_type="train", dataset_dir=eye)
+    workflow.initialize()
+    dataset = workflow.train_dataset
+    here, ahead = (list(islice(batches(dataset, 3, 0, count(5), n), 20)) for n in (0, 4))
     for first, second in zip(here, ahead, strict=True):
         assert first["seed"] == second["seed"] and torch.equal(first["image"], second["image"])
 
