@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from octmonai.codec.workers import in_order
 from octmonai.errors import concerning
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
+from octmonai.io.overlap import overlapped
 from octmonai.io.writers import Volume, image_writer
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Recording
@@ -30,28 +30,29 @@ def save_polarimetry(
         scanners[0], "measured", Levels(scale="dbfs", range=scanners[0].display_db)
     )
     facts = facts.changed(description=facts.description + first.caveats)
-    size = (count, depths, alines)
-    with (
-        staging(out) as stage,
-        contrast_arrays(
-            {n: stage / f"{n}.npy" for n in ("intensity", *SHOWN)}, size, facts
-        ) as write,
-        image_writer(stage / "stokes.npy", Volume((count, 4, depths, alines), facts)) as stokes,  # type: ignore[arg-type]
-    ):
+    stamp = "simulated" * scanners[0].simulated
+
+    def measured(place: tuple[int, np.ndarray]) -> dict[str, np.ndarray]:
+        at, codes = place
+        images = measure_place(codes, scanners, window)._asdict()
+        picture = intensity_picture(images["intensity"], Levels(scale="dbfs"))
         overlays = {name: stage / f"overlays/{name}.png" for name in SHOWN}
-        stamp = "simulated" * scanners[0].simulated
+        save_overlays(overlays, (at, count), picture, images, facts.description, stamp)
+        return images
 
-        def read(at: int) -> tuple[int, np.ndarray]:
-            return at, np.array([[c[at * repeats + n] for n in range(repeats)] for c in channels])
+    def store(images: dict[str, np.ndarray]) -> None:
+        write(images)
+        write_stokes(images["stokes"])
 
-        def measured(place: tuple[int, np.ndarray]) -> dict[str, np.ndarray]:
-            at, codes = place
-            images = measure_place(codes, scanners, window)._asdict()
-            picture = intensity_picture(images["intensity"], Levels(scale="dbfs"))
-            save_overlays(overlays, (at, count), picture, images, facts.description, stamp)
-            return images
-
-        for images in in_order(measured, map(read, range(count))):
-            write(images)
-            stokes(images["stokes"])
+    with staging(out) as stage:
+        paths = {name: stage / f"{name}.npy" for name in ("intensity", *SHOWN)}
+        stokes = Volume((count, 4, depths, alines), facts)  # type: ignore[arg-type]
+        with (
+            contrast_arrays(paths, (count, depths, alines), facts) as write,
+            image_writer(stage / "stokes.npy", stokes) as write_stokes,
+            overlapped(measured, store) as put,
+        ):
+            for at in range(count):
+                indices = range(at * repeats, (at + 1) * repeats)
+                put((at, np.array([[channel[n] for n in indices] for channel in channels])))
     print(f"The polarization images are in {out}")

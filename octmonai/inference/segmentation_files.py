@@ -26,7 +26,9 @@ from octmonai.recordings.finding import Paths, as_paths
 from octmonai.segment.scans import Spacing
 from octmonai.segment.thickness import choroid_thickness, label_map, measure_choroid
 
-_COLOURS = ("#29b6f6", "#ffb300", "#ff3d3d")
+_GREYS = 253  # of an overlay's palette, which the three lines' colours follow
+_PALETTE = np.linspace(0, 255, _GREYS).round().astype(np.uint8).repeat(3).tobytes()
+_PALETTE += bytes.fromhex("29b6f6 ffb300 ff3d3d")
 _SUMMARY = "file,bscans,mean,subfoveal,unit,csi_found,fovea_bscan,fovea_aline"
 _LABELS = "1 retina, 2 choroid"
 _FOLDERS = ("overlays", "labels", "thickness")
@@ -120,11 +122,14 @@ def _save_pictures(
 
 def draw_overlay(picture: np.ndarray, rows: np.ndarray) -> Image.Image:
     """A picture (0 to 1) with the ILM in blue, BM in amber and the CSI in red."""
-    image = Image.fromarray((255 * picture).astype(np.uint8)).convert("RGB")
+    # With a palette it has a third of the bytes to compress, which is most of the work.
+    image = Image.fromarray(((_GREYS - 1) * picture).astype(np.uint8))
+    image.putpalette(_PALETTE)
     pen = ImageDraw.Draw(image)
-    for line, colour in zip(rows, _COLOURS, strict=True):
+    for colour, line in enumerate(rows, _GREYS):
+        points = np.column_stack([np.arange(len(line)), line.round()])
         for run in np.ma.clump_unmasked(np.ma.masked_invalid(line)):
-            pen.line([(x, round(line[x])) for x in range(run.start, run.stop)], colour)
+            pen.line(points[run].ravel().tolist(), colour)
     return image
 
 

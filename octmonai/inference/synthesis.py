@@ -18,6 +18,7 @@ from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask,
 
 Source = Model | str | PathLike[str]
 Sources = Source | Sequence[Source] | None
+MARK = "SYNTHETIC"  # on every picture, and at the start of every file's description
 _TOLERANCES = {"depth_um": 0.1, "aline_um": 0.1, "wavelength_nm": 0.05}
 
 
@@ -96,6 +97,13 @@ def contrasts_of(picture: np.ndarray, models: Sequence[Model]) -> dict[str, np.n
             if deviation is not None:
                 found[f"{name}_uncertainty"] = weight * np.pad(deviation, above)
     return found
+
+
+def outputs_of(models: Sequence[Model]) -> list[str]:
+    """The names of `contrasts_of`'s images, but for the mask."""
+    uncertain = [model for model in models if not model.card.picture_size]
+    names = [name for model in models for name in model.card.contrasts]
+    return names + [f"{name}_uncertainty" for model in uncertain for name in model.card.contrasts]
 
 
 def pictures_for(

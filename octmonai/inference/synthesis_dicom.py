@@ -11,7 +11,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.inference.classification import classify
 from octmonai.inference.model import Model
-from octmonai.inference.synthesis import contrasts_of, pictures_for, provenance
+from octmonai.inference.synthesis import MARK, contrasts_of, pictures_for, provenance
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write
 from octmonai.io.writers.contrasts import stamped
@@ -22,13 +22,11 @@ from octmonai.networks.classifier import BATCH
 from octmonai.recordings import Images, open_images
 from octmonai.signal.contrasts import CONTRASTS, overlay
 
-_MARK = "SYNTHETIC"
-
 
 def open_intensity(paths: list[Path], series: int | None = None) -> Images:
     """Synthetic contrast is ophthalmic tomography too, and an archive may send it back."""
     images = open_images(paths, series)
-    if images.facts.description.startswith(_MARK):
+    if images.facts.description.startswith(MARK):
         raise InputError(f"{images} holds synthetic contrast. Give the intensity images.")
     return images
 
@@ -80,7 +78,7 @@ def _written(
             found = contrasts_of(picture, models)
             mask = found.pop("mask")
             for name in CONTRASTS.keys() & found.keys():
-                drawn = stamped(overlay(picture, mask, found[name], CONTRASTS[name]), _MARK)
+                drawn = stamped(overlay(picture, mask, found[name], CONTRASTS[name]), MARK)
                 found[f"{name}_overlay"] = np.asarray(drawn)
             for name, image in found.items():
                 if name not in writers:
@@ -110,4 +108,4 @@ def _levels(name: str) -> Levels:
 
 def _title(name: str) -> str:
     contrast, _, kind = name.partition("_")
-    return f"{_MARK} {CONTRASTS[contrast].title} {kind}".rstrip()
+    return f"{MARK} {CONTRASTS[contrast].title} {kind}".rstrip()

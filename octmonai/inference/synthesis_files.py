@@ -1,7 +1,6 @@
 """Synthesising contrast from files, into a folder for each."""
 
 from collections.abc import Iterable
-from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 
@@ -13,15 +12,18 @@ from octmonai.inference.batches import output_names, raise_if_failed
 from octmonai.inference.each import for_each
 from octmonai.inference.model import Model
 from octmonai.inference.synthesis import (
+    MARK,
     Sources,
     as_synthesizers,
     contrasts_of,
+    outputs_of,
     pictures_for,
     provenance,
 )
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.overlap import overlapped
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Images, open_images
 from octmonai.recordings.finding import Paths, as_paths
@@ -61,18 +63,24 @@ def _save(
     images: Images, pictures: Iterable[np.ndarray], models: list[Model], folder: Path
 ) -> None:
     check_empty(folder)
-    description = f"SYNTHETIC, {provenance(models)}"
+    description = f"{MARK}, {provenance(models)}"
     facts = images.facts.changed(
         description=description, levels=Levels(scale="display", range=(0, 1))
     )
-    with staging(folder) as stage, ExitStack() as files:
-        for index, picture in enumerate(pictures):
-            found = contrasts_of(picture, models)
-            if index == 0:
-                paths = {key: stage / f"{'synthetic_' * (key != 'mask')}{key}.npy" for key in found}
-                write = files.enter_context(contrast_arrays(paths, images.shape, facts))
-            write(found)
-            shown = {
-                key: stage / f"overlays/synthetic_{key}.png" for key in found if key in CONTRASTS
-            }
-            save_overlays(shown, (index, len(images)), picture, found, description, "SYNTHETIC")
+
+    def estimated(numbered: tuple[int, np.ndarray]) -> dict[str, np.ndarray]:
+        index, picture = numbered
+        found = contrasts_of(picture, models)
+        shown = {key: stage / f"overlays/synthetic_{key}.png" for key in CONTRASTS.keys() & found}
+        save_overlays(shown, (index, len(images)), picture, found, description, MARK)
+        return found
+
+    with staging(folder) as stage:
+        paths = {key: stage / f"synthetic_{key}.npy" for key in outputs_of(models)}
+        paths["mask"] = stage / "mask.npy"
+        with (
+            contrast_arrays(paths, images.shape, facts) as write,
+            overlapped(estimated, write) as put,
+        ):
+            for numbered in enumerate(pictures):
+                put(numbered)

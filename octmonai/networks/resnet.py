@@ -11,7 +11,7 @@ FEATURES = 512
 
 def _convolution(inputs: int, outputs: int, size: int, stride: int = 1) -> nn.Conv2d:
     layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-    nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+    nn.init.kaiming_uniform_(layer.weight, mode="fan_out", nonlinearity="relu")
     return layer
 
 

@@ -1,5 +1,6 @@
 """Pictures of intensity and of polarization contrast, and where in them there is tissue."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ SQUARE = 202
 _FLOOR_DB = 5  # above black
 _TISSUE_DB = 5  # above the floor, on average in a window
 _MARGIN_ROWS = 6
+_HUES = 255  # so that a hue or grey, and an intensity, fit 16 bits together
 
 
 def intensity_picture(image: np.ndarray, levels: Levels) -> np.ndarray:
@@ -84,10 +86,18 @@ def overlay(
     picture: np.ndarray, mask: np.ndarray, values: np.ndarray, kind: Contrast
 ) -> np.ndarray:
     """8-bit RGB: the contrast's colour where there is tissue, as bright as the intensity."""
+    low, high = kind.range
+    hue = np.clip((values - low) * np.float32(_HUES / (high - low)), 0, _HUES - 1).astype(np.uint16)
+    grey = (255 * picture).astype(np.uint8)
+    return _shades(kind.colours).take(256 * np.where(mask, hue, _HUES) + grey, axis=0)
+
+
+@cache
+def _shades(colours: str) -> np.ndarray:
+    """Each of a colour map's hues, and then grey, at each of 256 intensities."""
     from matplotlib import colormaps
 
-    low, high = kind.range
-    colours = colormaps[kind.colours]((values - low) / np.float32(high - low), bytes=True)[..., :3]
-    grey = picture[..., None]
-    shaded = np.where(mask[..., None], colours * np.minimum(0.15 + 1.3 * grey, 1), 255 * grey)
-    return shaded.astype(np.uint8)
+    hues = colormaps[colours](np.linspace(0, 1, _HUES), bytes=True)[:, None, :3]
+    grey = np.arange(256)[:, None]
+    shaded = hues * np.minimum(0.15 + 1.3 * grey / 255, 1)
+    return np.vstack([*shaded, grey.repeat(3, axis=1)]).astype(np.uint8)

@@ -9,6 +9,8 @@ from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.manifest import MANIFEST, Case, write_manifest
 from octmonai.io.profiles import save_scanner
+from octmonai.io.writers import Volume
+from octmonai.io.writers.arrays import npy
 from octmonai.io.writers.contrasts import contrast_arrays
 from octmonai.scanner import Scanner
 from octmonai.signal.contrasts import CONTRASTS
@@ -64,18 +66,16 @@ def simulate_cohort(
         with (
             contrast_arrays(paths, shape, facts(scanner), "<f2") as write,
             contrast_arrays(seen, shape, facts(second.scanner), "<f2") as write_ordinary,
+            npy(folder / "tissue.npy", Volume(shape, Facts(), np.dtype("u1"))) as write_tissue,
         ):
-            tissue = np.lib.format.open_memmap(folder / "tissue.npy", "w+", np.uint8, shape)
-            if fringes:
-                size = (2, bscans, alines, samples)
-                raw = np.lib.format.open_memmap(folder / "fringes.npy", "w+", np.uint16, size)
             for index in range(bscans):
                 own, other = rng.spawn(2)
                 specimen = site(own, shape[1:])
-                codes, tissue[index] = record_channels(specimen, first, own), specimen.tissue
+                codes = record_channels(specimen, first, own)
                 write(measure_place(codes[:, None], (scanner, scanner))._asdict())
+                write_tissue(specimen.tissue)
                 if fringes:
-                    raw[:, index] = codes
+                    _store_channels(folder / "fringes.npy", codes, index, bscans)
                 if ordinary:
                     codes = record_one_state(specimen, second, other)
                     write_ordinary({"ordinary": reconstruct_bscan(codes, second.scanner)})
@@ -85,3 +85,9 @@ def simulate_cohort(
         in_parallel(one, subjects)
         save_scanner(scanner.replace(channels=2), stage / "scanner.yaml")
         write_manifest(stage / MANIFEST, [cases[number] for number in range(subjects)])
+
+
+def _store_channels(path: Path, codes: np.ndarray, index: int, bscans: int) -> None:
+    """The file is mapped anew for each B-scan, since a map holds on to all that is written."""
+    shape = (2, bscans, *codes.shape[1:])
+    np.lib.format.open_memmap(path, "r+" if index else "w+", np.uint16, shape)[:, index] = codes

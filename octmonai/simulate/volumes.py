@@ -10,6 +10,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
+from octmonai.io.overlap import overlapped
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner
@@ -107,18 +108,24 @@ def save_simulation(
     out: Path, scenes: Iterable[Scene], shape: tuple[int, int], instrument: Instrument, seed: int
 ) -> None:
     scanner = instrument.scanner
+
+    def recorded(numbered: tuple[int, Scene]) -> np.ndarray:
+        index, scene = numbered
+        codes = record(scene, instrument, RETINA_LEVEL_DB, np.random.default_rng([seed, index]))
+        return codes.astype("<u2", copy=False)
+
     with (
         staging(out) as stage,
         (stage / "fringes.npy").open("wb") as fringes,
         (stage / "boundaries.csv").open("w", newline="") as table,
+        overlapped(recorded, lambda codes: fringes.write(codes.data)) as put,
     ):
         save_scanner(scanner, stage / "scanner.yaml")
         start_npy(fringes, (*shape, scanner.samples), "<u2")
         rows = csv.writer(table)
         rows.writerow(COLUMNS)
         for index, scene in enumerate(scenes):
-            codes = record(scene, instrument, RETINA_LEVEL_DB, np.random.default_rng([seed, index]))
-            fringes.write(codes.astype("<u2").data)
+            put((index, scene))
             true = np.array(list(scene.boundaries.values()))
             seen = np.where((true >= 0) & (true < scanner.depths), true, np.nan)
             rows.writerows(boundary_rows("fringes.npy", index, seen))

@@ -1,6 +1,8 @@
 import csv
 import re
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -56,6 +58,23 @@ def test_three_interfaces_classify_alike(cli, stripes, classifier, tmp_path):
     assert rows == rows_of(tmp_path / "classes.csv") and [r["class"] for r in rows] == ["down"] * 10
     found = classify([np.asarray(Image.open(rows[3]["file"])) / 255], classifier)
     assert found["down"][0] == pytest.approx(float(rows[3]["p_down"]), abs=1e-4)
+
+
+def test_using_a_model_imports_nothing_that_only_training_needs(
+    cohort, stripes, synthesizer, classifier, tmp_path
+):
+    intensity = cohort / "cancer/subject000/intensity.npy"
+    program = f"""
+import sys
+from octmonai.cli import main
+import octmonai.inference.polarimetry, octmonai.inference.segmentation_files
+
+assert not main(["classify", r"{stripes}/down/b0", "--model", r"{classifier}", "--out", "c.csv"])
+assert "matplotlib" not in sys.modules
+assert not main(["synthesize", r"{intensity}", "--model", r"{synthesizer}", "--out", "s"])
+assert not sys.modules.keys() & {{"monai", "ignite", "mlflow", "sklearn"}}
+"""
+    subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
 
 
 def test_only_the_last_layer_learns_and_the_study_fits_the_same_one(

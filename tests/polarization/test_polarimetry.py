@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib import colormaps
 from PIL import Image
 from scipy.io import savemat
 
 from octmonai import InputError, Scanner, reconstruct
+from octmonai.signal.contrasts import CONTRASTS, overlay
 from octmonai.signal.polarimetry import from_fields, polarimetry
 from octmonai.simulate.polarized import (
     Specimen,
@@ -131,11 +133,18 @@ def test_the_command_gives_what_python_gives_however_the_channels_are_stored(
         polarimetry(codes, Scanner.load(cohort / "scanner.yaml"))._asdict().items()
     ):
         assert np.array_equal(np.load(tmp_path / f"out/{name}.npy"), expected), name
-    with Image.open(tmp_path / "out/overlays/retardation_0001.png") as overlay:
-        assert (overlay.mode, overlay.size) == ("RGB", (96, 128))
+    with Image.open(tmp_path / "out/overlays/retardation_0001.png") as drawn:
+        assert (drawn.mode, drawn.size) == ("RGB", (96, 128))
 
 
 def test_one_channel_is_refused(refused, eye, codes, scanner, tmp_path):
     assert "fringes.npy" in refused("polarimetry", eye, "--out", tmp_path / "out")
     with pytest.raises(InputError, match="two channels on the first axis"):
         polarimetry(codes, scanner)
+
+
+def test_an_overlay_is_the_colour_map_in_bright_tissue_and_grey_outside():
+    degrees, picture = np.array([[0, 45, 90, 120, 45.0]]), np.array([[1, 1, 1, 1, 0.4]])
+    drawn = overlay(picture, picture == 1, degrees, CONTRASTS["retardation"])
+    expected = [*255 * colormaps["turbo"]([0, 0.5, 1.0, 1.0])[:, :3], [102] * 3]
+    assert drawn.dtype == np.uint8 and np.allclose(drawn[0], expected, atol=3)

@@ -119,6 +119,8 @@ def test_a_vendors_export_is_read_past_its_fundus_panel_and_margins(cli, healthy
     assert rows[0]["file"] == "./=export.png" and np.isnan(found[:, :520]).all()
     check(found[:, 527:927] - 20, truth)
     assert table(tmp_path / "out/thickness.csv")[0]["unit"] == "pixels"
+    overlay = np.asarray(Image.open(tmp_path / "out/overlays/=export.png").convert("RGB"))
+    assert overlay[round(found[2, 700]), 700].tolist() == [255, 61, 61] and overlay[0].min() == 255
 
 
 def test_only_a_raster_shares_evidence_between_bscans(healthy):
@@ -138,27 +140,17 @@ def test_a_volume_gives_thickness_labels_and_overlays_through_both_interfaces(cl
     )
     assert table(tmp_path / "out/boundaries.csv") == table(tmp_path / "again/boundaries.csv")
 
-    truth = np.array(list(read_boundaries(eye / "boundaries.csv")["fringes.npy"].values())).reshape(
-        10, 96, 3
-    )
-    thickness, (summary,) = (
-        (truth[..., 2] - truth[..., 1]) * 4.4 / 1.38,
-        table(tmp_path / "out/thickness.csv"),
-    )
-    assert summary["unit"] == "um" and float(summary["mean"]) == pytest.approx(
-        thickness.mean(), abs=15
-    )
-    assert summary["fovea_bscan"] in "45" and abs(int(summary["fovea_aline"]) - 47.5) < 4
+    truth = list(read_boundaries(eye / "boundaries.csv")["fringes.npy"].values())
+    thickness = np.diff(np.reshape(truth, (10, 96, 3)))[..., 1] * 4.4 / 1.38
+    (summary,) = table(tmp_path / "out/thickness.csv")
+    assert summary["unit"] == "um" and abs(float(summary["mean"]) - thickness.mean()) < 15
+    assert summary["fovea_bscan"] in ("4", "5") and abs(int(summary["fovea_aline"]) - 47.5) < 4
     assert float(summary["subfoveal"]) == pytest.approx(thickness[5, 48], abs=25)
-    labels, found = (
-        nibabel.load(tmp_path / "out/labels/eye.nii.gz"),
-        np.load(tmp_path / "out/thickness/eye.npy"),
-    )
+    labels = nibabel.load(tmp_path / "out/labels/eye.nii.gz")
     assert np.allclose(labels.affine, nibabel.load(tmp_path / "eye.nii").affine)
-    assert (
-        pytest.approx(np.nan_to_num(found), abs=3.3)
-        == (labels.get_fdata() == 2).sum(axis=1).T * 4.4 / 1.38
-    )
+    labelled = (labels.get_fdata() == 2).sum(axis=1).T * 4.4 / 1.38
+    found = np.nan_to_num(np.load(tmp_path / "out/thickness/eye.npy"))
+    assert found == pytest.approx(labelled, abs=3.3)
     assert len(list((tmp_path / "out/overlays").iterdir())) == 10
 
 
