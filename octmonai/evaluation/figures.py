@@ -40,13 +40,14 @@ def draw_scores(rows: Sequence[Row], titles: Mapping[str, str]) -> bytes:
     depths = sorted({row["bits"] for row in rows if row["method"] != FULL_DEPTH})
     panels = figure.subplots(lines, len(titles) // lines, squeeze=False).flat
     for axes, (key, title) in zip(panels, titles.items(), strict=True):
-        for method in methods:
+        for number, method in enumerate(methods):
             own = [row for row in rows if row["method"] == method]
             bits, mean, sd = ([row.get(k, 0) for row in own] for k in ("bits", key, f"{key}_sd"))
             if method == FULL_DEPTH:
                 axes.axhline(mean[0], color="grey", linestyle=":", label=method)
-            else:  # hollow markers of many shapes, since curves often lie on each other
-                axes.errorbar(bits, mean, sd, fmt=styles[method], fillstyle="none", label=method)
+            else:  # hollow markers of two sizes, since curves often lie on each other
+                look = {"fmt": styles[method], "markersize": 4 + 4 * (number % 2)}
+                axes.errorbar(bits, mean, sd, fillstyle="none", label=method, **look)
         axes.set(title=title, xlabel="bits", xticks=depths)
         if max(row[key] for row in rows) == 0:  # such as no A-line left empty
             axes.set_ylim(-0.05, 1)

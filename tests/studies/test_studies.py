@@ -1,4 +1,5 @@
 import csv
+import runpy
 
 import numpy as np
 import pytest
@@ -121,7 +122,7 @@ def test_the_polarization_study_classifies_only_subjects_that_no_generator_saw(
     tiny_gan, cohort, resnet_weights, tmp_path
 ):
     small = {"subjects": 24, "bscans": 1, "alines": 32, "samples": 256}
-    brief = {"epochs": 1, "epoch_length": 1, "square": 64, "val_bscans": 1}
+    brief = {"epochs": 1, "epoch_length": 1, "val_bscans": 1}
     size = TRIAL._replace(
         minutes=None,
         cohorts=dict.fromkeys(TRIAL.cohorts, small),
@@ -139,3 +140,27 @@ def test_the_polarization_study_classifies_only_subjects_that_no_generator_saw(
 
     few = Generators(open_polarization(cohort), tmp_path, size, {})
     assert few.held_out == list(range(20)) and len(few.folds) == 3
+
+
+def test_the_papers_steps_can_be_run_one_by_one(eye, tmp_path, monkeypatch, request):
+    script = runpy.run_path(str(request.config.rootpath / "scripts/reproduce_papers.py"))
+    papers = script["Papers"]
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["script", "--out", *map(str, (tmp_path, *arguments))])
+        papers(script["parse_options"]()).run()
+
+    def done_at_once(_, folder):
+        folder.mkdir()
+        (folder / "report.html").touch()
+
+    given = ["--minutes", 58, "--fringes", eye, "--steps"]
+    for step in ("converters", "methods"):
+        monkeypatch.setattr(papers, step, done_at_once)
+        run(*given, step)
+    index = (tmp_path / "report.html").read_text("utf-8")
+    assert index.count("/report.html") == 2 and "up to 2 minutes" in index
+    with pytest.raises(InputError, match="needs simulated fringes"):
+        run(*given, "true_choroid")
+    with pytest.raises(InputError, match="Give --fringes"):
+        run("--scanner", eye / "scanner.yaml")
