@@ -78,7 +78,7 @@ def _spacing(images: Images, pixel_um: Sequence[float] | None) -> Spacing:
 def as_segmenter(model: Segmenter) -> Model:
     loaded = model if isinstance(model, Model) else load_model(model) if model else _shipped()
     if loaded.card.network != "segmenter":
-        raise InputError(f"{loaded.folder} is no segmenter. Name one, or leave out --model.")
+        raise InputError(f"{loaded.folder} is no segmenter. Name one, or none.")
     return loaded
 
 

@@ -1,6 +1,5 @@
 """Estimating polarization contrast from intensity images."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from typing import NamedTuple
@@ -56,11 +55,11 @@ def _in_tiles(model: Model, picture: np.ndarray, size: tuple[int, int]) -> np.nd
         [*range(0, side - tile, int(0.9 * tile)), side - tile]
         for side, tile in zip(padded.shape, size, strict=True)
     )
-    total = np.zeros((len(model.card.contrasts), *padded.shape), np.float32)
-    count = np.zeros(padded.shape, np.float32)
-    for top, left in itertools.product(tops, lefts):
-        tile = ..., slice(top, top + size[0]), slice(left, left + size[1])
-        total[tile] += model.predict(padded[tile][None])
+    tiles = [np.s_[..., y : y + size[0], x : x + size[1]] for y in tops for x in lefts]
+    outputs = [model.predict(padded[tile][None]) for tile in tiles]
+    total, count = np.zeros((2, len(outputs[0]), *padded.shape), np.float32)
+    for tile, output in zip(tiles, outputs, strict=True):
+        total[tile] += output
         count[tile] += 1
     return (total / count)[:, : picture.shape[0], : picture.shape[1]]
 
@@ -101,7 +100,7 @@ def contrasts_of(picture: np.ndarray, models: Sequence[Model]) -> dict[str, np.n
 
 def outputs_of(models: Sequence[Model]) -> list[str]:
     """The names of `contrasts_of`'s images, but for the mask."""
-    uncertain = [model for model in models if not model.card.picture_size]
+    uncertain = [model for model in models if model.card.network == "synthesizer"]
     names = [name for model in models for name in model.card.contrasts]
     return names + [f"{name}_uncertainty" for model in uncertain for name in model.card.contrasts]
 

@@ -57,11 +57,11 @@ class Classifier(nn.Module):
         return self
 
     def features(self, pictures: Tensor) -> Tensor:
-        # ImageNet's mean and deviation.
-        mean = torch.tensor([0.485, 0.456, 0.406], device=pictures.device).view(3, 1, 1)
-        spread = torch.tensor([0.229, 0.224, 0.225], device=pictures.device).view(3, 1, 1)
-        standard = (pictures - mean) / spread
-        return self.resnet(standard.contiguous(memory_format=torch.channels_last))
+        # ImageNet's mean and deviation, as numbers: tensors of them would be copied to a GPU anew
+        # for each batch, which a recorded CUDA graph does not allow.
+        red, green, blue = pictures[:, 0], pictures[:, 1], pictures[:, 2]
+        channels = [(red - 0.485) / 0.229, (green - 0.456) / 0.224, (blue - 0.406) / 0.225]
+        return self.resnet(torch.stack(channels, dim=3).permute(0, 3, 1, 2))  # channels last
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.head(self.features(pictures))
