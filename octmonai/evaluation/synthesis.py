@@ -122,7 +122,7 @@ def draw_gallery(squares: Squares, methods: Mapping[str, Method], count: int = 4
         for column, (title, panel) in enumerate(panels.items()):
             axes = figure.add_subplot(grid[row, column], xticks=[], yticks=[])
             axes.imshow(panel)
-            axes.set_title(title if row == 0 else "", fontsize=9)
+            axes.set_title(title if row == 0 else "", fontsize=8)
             axes.set_ylabel(label if column == 0 else "")
     for kind in (CONTRASTS[contrast] for contrast in data.contrasts):
         own = [column for column, title in enumerate(lines[0]) if title.startswith(kind.title)]
