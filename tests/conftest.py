@@ -1,4 +1,5 @@
 import os
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -59,6 +60,28 @@ def codes(eye):
 @pytest.fixture(scope="session")
 def scanner(eye):
     return octmonai.Scanner.load(eye / "scanner.yaml")
+
+
+@pytest.fixture(scope="session")
+def write_vol():
+    """Writes vertical B-scans of a left eye, which step toward the patient's right."""
+
+    def write(path, images):
+        count, depths, alines = images.shape
+        content = bytearray(2048 + 16)  # with a fundus picture of 4 x 4
+        sizes = alines, count, depths, 0.0115, 0.12, 0.00387, 4, 4
+        struct.pack_into("<12s3I3d2I", content, 0, b"HSF-OCT-103", *sizes)
+        head = 256 + 4 * alines  # of each B-scan, with one boundary
+        born = 22315  # 1961-02-03
+        struct.pack_into("<4s8x2I36x24sd", content, 84, b"OS", 3, head, b"SECRET7", born)
+        for number, image in enumerate(images):
+            x = 5 - 0.12 * number
+            own = struct.pack("<12sI4d2I", b"HSF-BS-103", head, x, 8, x, 1, 1, 256)
+            content += own.ljust(head, b"\0") + np.float32(image).tobytes()
+        path.write_bytes(content)
+        return path
+
+    return write
 
 
 @pytest.fixture(scope="session")
