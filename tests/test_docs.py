@@ -28,8 +28,8 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("bundles/*/docs
 CHANGES = {
     r"(?m)^.*\.venv/bin/.*$": "",
     r"(--(max_)?minutes) \d+": r"\1 0.005",
-    r"--method pix2pix": r"--method vae --minutes 0.005",
-    r"(synthesis|configs/train.yaml --dataset_dir manifest.csv) --output_dir": r"\1 --max_minutes 0.005 --output_dir",
+    r"--method pix2pix": r"--method unet --minutes 0.005",
+    r"(manifest.csv) --output_dir": r"\1 --max_minutes 0.005 --output_dir",
     r"simulate retina": r"simulate retina --bscans 2",
     r"(simulate breast.*) --out": r"\1 --subjects 6 --bscans 1 --out",
 }
@@ -49,11 +49,16 @@ def blocks(page):
 def files(tmp_path_factory, eye, codes, scanner, cohort, stripes, write_vol):
     """What the manual supposes a user to have."""
     folder = tmp_path_factory.mktemp("manual")
-    for name in ("scans", "mirrors", "arms", "exports", "low", "full", "new"):
+    for name in ("scans", "sites", "mirrors", "arms", "exports", "low", "full", "new"):
         (folder / name).mkdir()
     shutil.copytree(eye, folder / "demo/data")
     shutil.copytree(stripes, folder / "images")
     shutil.copytree(cohort, folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("scanner*"))
+    cases = ["subject,label,image"]
+    for number, path in enumerate(cohort.glob("*/*/intensity.npy")):
+        shutil.copy(path, folder / f"sites/p{number}.npy")
+        cases.append(f"p{number},{path.parts[-3]},synthetic/p{number}/synthetic_dopu.npy")
+    (folder / "cases.csv").write_text("\n".join(cases))
     for name in ("mlflow", "scripts", "bundles"):
         (folder / name).symlink_to(ROOT / name)
 
@@ -109,6 +114,8 @@ def test_the_examples_run(page, files, request, resnet_weights, tmp_path, monkey
         (folder / "configs").symlink_to(page.parents[1] / "configs")
     if re.search(r"(model|export) run", text) and "--out run" not in text:
         request.getfixturevalue("train")(folder / "run", bits=[4, 5])
+    if "--out layout.yaml" in text:
+        (folder / "layout.yaml").unlink()
     if "synthesis-run" in text:
         shutil.copytree(request.getfixturevalue("synthesizer"), folder / "synthesis-run")
 

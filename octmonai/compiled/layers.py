@@ -45,7 +45,8 @@ def prepare(weight: np.ndarray, bias: np.ndarray, stride: int = 1, residual: boo
     distinct, matrices = np.unique(np.kron(along, along), axis=0, return_inverse=True)
     spare = -outputs % LANES
     weight = np.pad(weight.reshape(outputs, inputs, -1), ((0, spare), (0, inputs % 2), (0, 0)))
-    exact = np.tensordot(distinct.astype(np.float32), weight.T.astype(np.float32), 1)
+    # In float32, the order of the sums would decide some roundings, and so the count of threads.
+    exact = np.tensordot(distinct, weight.T.astype(float), 1)
     # Each weight has to fit int16, and each output's sum int32.
     units = np.maximum(abs(exact).max(1) / _TOP, abs(exact).sum(1) / (2**16 - inputs)) + 1e-30
     paired = (exact / units[:, None]).round().reshape(len(exact), -1, 2, len(weight)).swapaxes(2, 3)
@@ -53,7 +54,7 @@ def prepare(weight: np.ndarray, bias: np.ndarray, stride: int = 1, residual: boo
     weights[:] = paired
     bias, least = np.pad(bias.astype(np.float32), (0, spare)), 0.0 if taps > 1 else -math.inf
     return Layer(
-        number, len(along), stride, weights, units, matrices.ravel(), bias, least, residual
+        number, len(along), stride, weights, units.astype("f4"), matrices.ravel(), bias, least, residual
     )
 
 

@@ -77,7 +77,7 @@ class Model:
 
                 self._compiled = CompiledRestorer(self._weights, **self.card.arguments)
             else:
-                self.network  # noqa: B018 (so that damage shows now)
+                self._stored  # noqa: B018 (so that damage shows now)
 
     @property
     def files(self) -> list[Path]:
@@ -96,16 +96,18 @@ class Model:
         return not (self._device or _has_gpu_driver()) or self.device.type == "cpu"
 
     @cached_property
-    def network(self) -> torch.nn.Module:
+    def _stored(self) -> torch.nn.Module:
         from octmonai.networks.registry import stored_network
 
         with concerning(self.folder / CARD):
-            network = stored_network(self.card.network, self.card.arguments, self._weights)
-        del self._weights
-        for part in network.to(self.device).modules():
+            return stored_network(self.card.network, self.card.arguments, self._weights)
+
+    @cached_property
+    def network(self) -> torch.nn.Module:
+        for part in self._stored.to(self.device).modules():
             if self._quick and self.on_cpu and hasattr(part, "freeze_for_cpu"):
                 part.freeze_for_cpu()  # type: ignore[operator]
-        return network
+        return self._stored
 
     def predict(self, channels: np.ndarray) -> np.ndarray:
         """The network's output for one input, both without a batch axis."""

@@ -163,7 +163,3 @@ def restore_bscan(
     if texture_seed is not None:
         image = add_texture(image, deviation * trust, plain, texture_seed)
     return Restored(image, deviation)
-
-
-def predict(model: Model, channels: np.ndarray) -> np.ndarray:
-    return model.predict(channels)

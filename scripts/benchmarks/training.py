@@ -86,6 +86,7 @@ def our_step() -> tuple[float, float]:
     stamps = []
     trainer.on(Events.ITERATION_COMPLETED)(lambda: stamps.append(_now()))
     trainer.run()
+    assert trainer.step.replays or _DEVICE.type == "cpu"
     return _per_step(stamps), peak_gib()
 
 
