@@ -11,6 +11,10 @@ import numpy as np
 
 _MOST_THREADS = 8
 
+# glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
+# untouched one, each B-scan's work arrays go back to the system and are paged in again.
+np.empty(30 * 2**20, np.uint8)
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -29,9 +33,6 @@ def overlapped(
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     threads = min(cores or 1, _MOST_THREADS)
-    # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
-    # untouched one, each B-scan's work arrays go back to the system and are paged in again.
-    np.empty(30 * 2**20, np.uint8)
     waiting: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
 
