@@ -75,7 +75,12 @@ def files(tmp_path_factory, eye, codes, scanner, cohort, stripes, write_vol):
     (folder / "layout.yaml").write_text("samples: 1024\nbit_depth: 12\ndtype: uint16\nalines: 96\n")
 
     write_vol(folder / "eye.vol", 10 ** (reconstruct(codes[:2], scanner) / 10 + 3))
-    for name, bits, count in (("full", None, 5), ("low", 5, 5), ("new", 5, 1), ("exports", None, 1)):
+    for name, bits, count in (
+        ("full", None, 5),
+        ("low", 5, 5),
+        ("new", 5, 1),
+        ("exports", None, 1),
+    ):
         for number, image in enumerate(reconstruct(codes[:count], scanner, bits)):
             picture = Image.fromarray(np.uint8(255 * to_picture(image, scanner)))
             picture.save(folder / f"{name}/{number}.png")
@@ -102,7 +107,9 @@ def run_shell(block, calls):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in sorted(PAGES) if blocks(page)], ids=lambda page: str(page.relative_to(ROOT))
+    "page",
+    [page for page in sorted(PAGES) if blocks(page)],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_examples_run(page, files, request, resnet_weights, tmp_path, monkeypatch):
     folder, text = shutil.copytree(files, tmp_path / "user", symlinks=True), str(blocks(page))

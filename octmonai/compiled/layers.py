@@ -54,7 +54,15 @@ def prepare(weight: np.ndarray, bias: np.ndarray, stride: int = 1, residual: boo
     weights[:] = paired
     bias, least = np.pad(bias.astype(np.float32), (0, spare)), 0.0 if taps > 1 else -math.inf
     return Layer(
-        number, len(along), stride, weights, units.astype("f4"), matrices.ravel(), bias, least, residual
+        number,
+        len(along),
+        stride,
+        weights,
+        units.astype("f4"),
+        matrices.ravel(),
+        bias,
+        least,
+        residual,
     )
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 
 from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
@@ -14,6 +13,7 @@ from octmonai.io.images.dicom import as_measured
 from octmonai.recordings import Images
 from octmonai.recordings.polarization import Range, intensity_levels, optics_of
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask, without_margins
+from octmonai.signal.threads import stacked
 
 Source = Model | str | PathLike[str]
 Sources = Source | Sequence[Source] | None
@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
     deviation: np.ndarray | None = None
 
 
-def as_synthesizers(sources: Sources, device: torch.device | str | None = None) -> list[Model]:
+def as_synthesizers(sources: Sources, device: Any = None) -> list[Model]:
     if not sources:
         raise InputError("no model is given. Train one on PS-OCT images, and name it with --model.")
     listed = [sources] if isinstance(sources, Model | str | PathLike) else sources
@@ -76,8 +76,10 @@ def synthesize(images: np.ndarray, model: Sources) -> dict[str, np.ndarray]:
     for each in models:
         check_scale(each, levels, "the array")
     volume = np.reshape(images, (-1, *np.shape(images)[-2:]))
-    found = [contrasts_of(intensity_picture(image, levels), models) for image in volume]
-    return {key: np.reshape([one[key] for one in found], np.shape(images)) for key in found[0]}
+    found = stacked(
+        lambda at: contrasts_of(intensity_picture(volume[at], levels), models), len(volume)
+    )
+    return {name: stack.reshape(np.shape(images)) for name, stack in found.items()}
 
 
 def contrasts_of(picture: np.ndarray, models: Sequence[Model]) -> dict[str, np.ndarray]:

@@ -4,9 +4,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from octmonai.io.facts import Levels
+from octmonai.signal.smoothing import window_mean
 
 
 class Contrast(NamedTuple):
@@ -42,14 +42,15 @@ def tissue_mask(picture: np.ndarray) -> np.ndarray:
     """Where a whole B-scan's intensity is high enough for its polarization to mean something."""
     threshold = _floor(picture) + _TISSUE_DB / SPAN_DB
     # Capped, so that a bright surface does not draw the air above it into the mask.
-    return uniform_filter(np.minimum(picture, threshold + _TISSUE_DB / SPAN_DB), 7) > threshold
+    return window_mean(np.minimum(picture, threshold + _TISSUE_DB / SPAN_DB), (7, 7)) > threshold
 
 
 def _floor(image: np.ndarray) -> np.float32:
     """The level of the emptiest depths, leaving out blank padding where there is anything else."""
     some = image[:, :: image.shape[1] // 128 + 1]
-    profile = np.median(some, axis=1)
-    recorded = profile[(np.ptp(some, axis=1) > 0) & (profile > -299)]
+    some, count = np.sort(some), some.shape[1]  # five times as quick as `np.median`
+    profile = (some[:, (count - 1) // 2] + some[:, count // 2]) / 2
+    recorded = profile[(some[:, -1] > some[:, 0]) & (profile > -299)]
     return np.float32(np.percentile(recorded, 3) if len(recorded) else 0)
 
 

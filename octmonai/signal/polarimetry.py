@@ -3,10 +3,9 @@
 Channel 0 is the one in which a mirror is bright. Fields have axes (channel, repeat, depth, aline).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 from octmonai.errors import InputError
 from octmonai.scanner import Scanner
@@ -14,6 +13,8 @@ from octmonai.signal.decoding import measure, settle
 from octmonai.signal.display import with_levels
 from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
+from octmonai.signal.smoothing import window_mean
+from octmonai.signal.threads import stacked
 
 DOPU_WINDOW = (5, 7)  # depths, A-lines
 
@@ -42,15 +43,16 @@ def polarimetry(
         scanner = settle(scanner, measure(np.asarray(codes), scanner))
     (first, decoded), (second, _) = (admit(channel, scanner, None) for channel in codes)
     scanner = decoded
-    volume = np.reshape([first, second], (2, -1, scanner.repeats, *first.shape[1:]))
+    channels = [each.reshape(-1, scanner.repeats, *first.shape[1:]) for each in (first, second)]
     if scanner.noise_db is None:
         sample = first[evenly(len(first), 8)]
         images = reconstruct_volume(sample, scanner)
         scanner = with_levels(scanner.replace(display_db=(-1, 0)), images, noise=True)
-    places = (
-        measure_place(volume[:, at], (scanner, scanner), window) for at in range(volume.shape[1])
-    )
-    return Polarization(*map(np.array, zip(*places, strict=True)))
+
+    def place(at: int) -> dict[str, np.ndarray]:
+        return measure_place([each[at] for each in channels], (scanner, scanner), window)._asdict()
+
+    return Polarization(**stacked(place, len(channels[0])))
 
 
 def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
@@ -64,7 +66,7 @@ def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
 
 
 def measure_place(
-    codes: np.ndarray, scanners: tuple[Scanner, Scanner], window: tuple[int, int] = DOPU_WINDOW
+    codes: Any, scanners: tuple[Scanner, Scanner], window: tuple[int, int] = DOPU_WINDOW
 ) -> Polarization:
     """One place, from decoded codes (channel, repeat, aline, sample) and each channel's scanner."""
     first = scanners[0]
@@ -72,7 +74,7 @@ def measure_place(
     fields = np.array(
         [[reconstruct_field(c, s) for c in own] for own, s in zip(codes, scanners, strict=True)]
     )
-    fields[1] /= np.complex64(first.channel_gain * np.exp(1j * first.channel_phase))
+    fields[1] *= np.complex64(np.exp(-1j * first.channel_phase) / first.channel_gain)
     noise = 10 ** (first.noise_db / 10) / np.log(2) * (1 + first.channel_gain**-2)
     return from_fields(fields, float(noise), window)
 
@@ -81,7 +83,7 @@ def from_fields(fields: np.ndarray, noise: float, window: tuple[int, int]) -> Po
     """`noise` is the mean power of empty space, in both channels together."""
     powers, cross = fields.real**2 + fields.imag**2, 2 * fields[0].conj() * fields[1]
     each = np.stack([powers[0] + powers[1], powers[0] - powers[1], cross.real, cross.imag])
-    stokes, amplitudes = each.mean(axis=1), np.sqrt(powers.mean(axis=1))
+    stokes, amplitudes = _over_repeats(each), np.sqrt(_over_repeats(powers))
     return Polarization(
         stokes,
         intensity=10 * np.log10(stokes[0] + np.float32(EMPTY_POWER)),
@@ -89,6 +91,10 @@ def from_fields(fields: np.ndarray, noise: float, window: tuple[int, int]) -> Po
         dopu=_dopu(each, noise, window),
         axis=np.degrees(np.arctan2(stokes[3], stokes[2])) / 2,
     )
+
+
+def _over_repeats(values: np.ndarray) -> np.ndarray:
+    return values[..., 0, :, :] if values.shape[-3] == 1 else values.mean(axis=-3)
 
 
 def _dopu(stokes: np.ndarray, noise: float, window: tuple[int, int]) -> np.ndarray:
@@ -99,10 +105,10 @@ def _dopu(stokes: np.ndarray, noise: float, window: tuple[int, int]) -> np.ndarr
     """
 
     def local(values: np.ndarray) -> np.ndarray:
-        return uniform_filter(values.mean(axis=-3), window, axes=(-2, -1))
+        return window_mean(_over_repeats(values), window)
 
     power = stokes[0] + np.float32(EMPTY_POWER)
-    length = np.linalg.norm(local(stokes[1:] / power), axis=0)
+    length = np.sqrt(sum(local(part / power) ** 2 for part in stokes[1:]))
     ratio = power / np.float32(noise)
     mean = np.maximum(local(ratio), 1.5)  # fainter than that, there is only noise to correct
     x = np.maximum(ratio * (mean - 1) / (mean - 0.5), 0.02)

@@ -68,7 +68,9 @@ def reconstruct_field(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     plan, filled = _oriented_plan(scanner), fill_lanes(codes)
     parts = np.empty((2, scanner.depths, len(filled)), np.float32)
     image_field(filled, background(codes, scanner), plan.window * 2.0**-scanner.bits, plan, parts)
-    return (parts[0] + 1j * parts[1])[:, : len(codes)]
+    field = np.empty((scanner.depths, len(codes)), np.complex64)
+    field.real, field.imag = parts[..., : len(codes)]
+    return field
 
 
 def _oriented_plan(scanner: Scanner) -> Plan:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
 
 def in_parallel(job: Callable[[int], object], count: int) -> None:
     """Run `job(0)` to `job(count - 1)` on this process's cores. The kernels release the GIL."""
@@ -19,3 +21,20 @@ def in_parallel(job: Callable[[int], object], count: int) -> None:
         others = pool.map(share, range(1, workers))
         share(0)
         list(others)
+
+
+def stacked(job: Callable[[int], dict[str, np.ndarray]], count: int) -> dict[str, np.ndarray]:
+    """The named arrays of `job(0)` to `job(count - 1)`, each on a new first axis.
+
+    >>> stacked(lambda n: {"twice": np.array([n, n])}, 2)["twice"].tolist()
+    [[0, 0], [1, 1]]
+    """
+    first = job(0)
+    stacks = {name: np.empty((count, *one.shape), one.dtype) for name, one in first.items()}
+
+    def fill(index: int) -> None:
+        for name, one in (job(index) if index else first).items():
+            stacks[name][index] = one
+
+    in_parallel(fill, count)
+    return stacks
