@@ -75,7 +75,7 @@ def _add_shared(parser: Parser, default_bits: str) -> None:
     add_bit_depths(parser, default_bits)
     parser.add_argument(
         "--split",
-        choices=["auto", "subject", "position", "each", "random"],
+        choices=["auto", "subject", "position", "each", "image"],
         default="auto",
         help="how validation and test B-scans are kept back: by folder (subject), in order "
         "(position), in order within each folder, or at random, which leaks; default: auto, "

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.codec.workers import in_order
 from octmonai.metrics import psnr, ssim
 from octmonai.scanner import Scanner
 from octmonai.signal.display import resize, to_picture
 from octmonai.signal.reconstruction import EMPTY_POWER, reconstruct_bscan, reconstruct_field
+from octmonai.threads import in_order
 
 
 class Quality(NamedTuple):

@@ -8,9 +8,9 @@ import numpy as np
 from octmonai.errors import InputError, suggestion
 from octmonai.recordings.scans import Scans
 
-SPLITS = ("auto", "subject", "position", "each", "random")
+SPLITS = ("auto", "subject", "position", "each", "image")
 # Where the training and the validation part end.
-_SHARES = {"random": (0.8, 0.9), "each": (0.784, 0.892)}
+_SHARES = {"image": (0.8, 0.9), "each": (0.784, 0.892)}
 
 
 class Split(NamedTuple):
@@ -24,7 +24,7 @@ def split_recording(recording: Scans, by: str = "auto") -> Split:
     """72% to train on, 8% to validate on, and the last 20% to test on.
 
     `subject` keeps each folder whole, and `position` cuts the run of B-scans in order; `auto` is
-    the first given three folders or more. `random` is the paper's 80:10:10 shuffle, which leaks.
+    the first given three folders or more. `image` is the paper's 80:10:10 shuffle, which leaks.
     `each` cuts every folder by position, in the paper's proportions of 250:35:35.
     """
     if by not in SPLITS:
@@ -51,7 +51,7 @@ def split_recording(recording: Scans, by: str = "auto") -> Split:
                 f"{recording} has too few {what} ({len(groups)}) for a training, a validation and "
                 "a test part. Give at least 3."
             )
-        if by == "random":
+        if by == "image":
             groups = [groups[at] for at in np.random.RandomState(0).permutation(len(groups))]
         second = int(test_start * len(groups))
         first = min(int(train_share * len(groups)), second - 1)

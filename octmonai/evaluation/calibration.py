@@ -47,7 +47,8 @@ def calibrate(
     blanks = find_files(blanks, FRINGE_SUFFIXES)
     left_out = {blank.resolve() for blank in blanks}
     found = [path for path in find_files(inputs, FRINGE_SUFFIXES) if path.resolve() not in left_out]
-    recording, plot = open_recording(found, scanner, warn=False), out.with_suffix(".png")
+    recording = open_recording(found, scanner, warn=False, any_alines=True)
+    plot = out.with_suffix(".png")
     protect([*recording.inputs, *blanks], plot, *profile_files(out))
     before = recording.scanner
 

@@ -11,11 +11,9 @@ from typing import Any
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.each import for_each, raise_if_failed, report_failure
+from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.io.atomic import atomic
 from octmonai.recordings.finding import bare_name, find_files
-
-__all__ = ["output_names", "raise_if_failed", "report_failure", "run_batch"]
 
 _RECEIPTS = ".octmonai-done"
 

@@ -11,8 +11,7 @@ import torch
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.batches import raise_if_failed
-from octmonai.inference.each import for_each
+from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.inference.model import Model, load_model
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import torch
 
 CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
+_COMPILED = {"restorer": "restorer:CompiledRestorer", "segmenter": "segmenter:CompiledSegmenter"}
 
 
 class ModelCard(BaseModel):
@@ -61,21 +62,20 @@ class ModelCard(BaseModel):
 
 
 class Model:
-    """A card and its weights. A restorer on a CPU runs without torch, which is slow to import."""
+    """A card and its weights. On a CPU the shipped kinds run without torch, which loads slowly."""
 
     def __init__(self, folder: Path, device: torch.device | str | None, quick: bool) -> None:
         self.folder, self.card, self._device, self._quick = folder, read_card(folder), device, quick
-        self._compiled: Callable[[np.ndarray], np.ndarray] | None = None
+        self._compiled: Any = None
         with reading(folder / WEIGHTS, "Copy the whole model folder again."):
             self._weights = load_file(folder / WEIGHTS)
             if not all(np.isfinite(weight).all() for weight in self._weights.values()):
                 raise InputError(
                     f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again."
                 )
-            if quick and self.card.network == "restorer" and self.on_cpu:
-                from octmonai.compiled.restorer import CompiledRestorer
-
-                self._compiled = CompiledRestorer(self._weights, **self.card.arguments)
+            if quick and self.card.network in _COMPILED and self.on_cpu:
+                build = resolve_name(f"octmonai.compiled.{_COMPILED[self.card.network]}")
+                self._compiled = build(self._weights, **self.card.arguments)
             else:
                 self._stored  # noqa: B018 (so that damage shows now)
 
@@ -109,14 +109,15 @@ class Model:
                 part.freeze_for_cpu()  # type: ignore[operator]
         return self._stored
 
-    def predict(self, channels: np.ndarray) -> np.ndarray:
-        """The network's output for one input, both without a batch axis."""
+    def predict(self, channels: np.ndarray, part: str = "__call__") -> np.ndarray:
+        """The output of the network, or of a part of it, for one input without a batch axis."""
         if self._compiled:
-            return self._compiled(channels)
+            return getattr(self._compiled, part)(channels)
         import torch
 
         with torch.inference_mode():
-            return self.network(torch.from_numpy(channels)[None].to(self.device))[0].cpu().numpy()
+            batch = torch.from_numpy(channels)[None].to(self.device)
+            return getattr(self.network, part)(batch)[0].cpu().numpy()
 
 
 def _has_gpu_driver() -> bool:

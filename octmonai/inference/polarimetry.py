@@ -7,12 +7,12 @@ import numpy as np
 from octmonai.errors import concerning
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Facts, Levels
-from octmonai.io.overlap import overlapped
 from octmonai.io.writers import Volume, image_writer
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Recording
 from octmonai.signal.contrasts import SHOWN, intensity_picture
 from octmonai.signal.polarimetry import DOPU_WINDOW, check_polarimetry, measure_place
+from octmonai.threads import overlapped
 
 
 def save_polarimetry(

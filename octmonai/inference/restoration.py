@@ -11,12 +11,13 @@ from octmonai.inference.model import Model, load_model
 from octmonai.locations import bundle_path
 from octmonai.scanner import Scanner
 from octmonai.signal.display import from_picture, resize, to_picture
-from octmonai.signal.evidence import FULL_BITS, HARMLESS_DB, gather_evidence, quantisation_db
+from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.finishing import finish
+from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
 from octmonai.signal.reconstruction import admit, reconstruct_bscan
 from octmonai.signal.repeats import average_deviation, average_power
 from octmonai.signal.texture import add_texture
-from octmonai.signal.threads import in_parallel
+from octmonai.threads import in_parallel
 
 ModelSource = Model | str | PathLike[str] | None
 

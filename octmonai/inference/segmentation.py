@@ -6,7 +6,6 @@ from os import PathLike
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from octmonai.errors import InputError, concerning
 from octmonai.inference.model import Model, load_model
@@ -86,9 +85,7 @@ def networks(model: Segmenter) -> Networks:
     loaded = as_segmenter(model)
 
     def run(part: str, view: np.ndarray) -> np.ndarray:
-        with torch.inference_mode():
-            batch = torch.as_tensor(view, dtype=torch.float32, device=loaded.device)[None]
-            return getattr(loaded.network, part)(batch)[0].clamp_(min=-30).exp_().cpu().numpy()
+        return np.exp(np.maximum(loaded.predict(view.astype(np.float32), part), -30))
 
     return Networks(partial(run, "retina"), partial(run, "choroid"))
 

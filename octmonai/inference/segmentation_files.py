@@ -12,8 +12,8 @@ from PIL import Image, ImageDraw
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.batches import output_names, raise_if_failed
-from octmonai.inference.each import for_each
+from octmonai.inference.batches import output_names
+from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.inference.segmentation import Segmenter, as_segmenter, find_layers
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
@@ -25,6 +25,7 @@ from octmonai.recordings import Images, open_images
 from octmonai.recordings.finding import Paths, as_paths
 from octmonai.segment.scans import Spacing
 from octmonai.segment.thickness import choroid_thickness, label_map, measure_choroid
+from octmonai.threads import in_order
 
 _GREYS = 253  # of an overlay's palette, which the three lines' colours follow
 _PALETTE = np.linspace(0, 255, _GREYS).round().astype(np.uint8).repeat(3).tobytes()
@@ -108,10 +109,16 @@ def _save_pictures(
     overlay = folder / f"overlays/{name}.png"
     overlay.parent.mkdir(parents=True, exist_ok=True)
     labels = Volume(images.shape, facts, np.dtype("u1"))
+    paths = files_written(overlay, len(rows))
+
+    def draw(numbered: tuple[int, np.ndarray]) -> np.ndarray:
+        index, picture = numbered
+        draw_overlay(picture, rows[index]).save(paths[index], compress_level=1)
+        return label_map(rows[index], len(picture))
+
     with image_writer(folder / f"labels/{name}.nii.gz", labels) as write:
-        for index, path in enumerate(files_written(overlay, len(rows))):
-            write(label_map(rows[index], images.shape[1]))
-            draw_overlay(images.picture(index), rows[index]).save(path, compress_level=1)
+        for drawn in in_order(draw, enumerate(map(images.picture, range(len(rows))))):
+            write(drawn)
     if len(rows) > 1:
         path = folder / f"thickness/{name}.npy"
         path.parent.mkdir(parents=True, exist_ok=True)

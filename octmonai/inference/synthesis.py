@@ -13,7 +13,7 @@ from octmonai.io.images.dicom import as_measured
 from octmonai.recordings import Images
 from octmonai.recordings.polarization import Range, intensity_levels, optics_of
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask, without_margins
-from octmonai.signal.threads import stacked
+from octmonai.threads import stacked
 
 Source = Model | str | PathLike[str]
 Sources = Source | Sequence[Source] | None

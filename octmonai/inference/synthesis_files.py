@@ -8,8 +8,8 @@ import numpy as np
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.inference.batches import output_names, raise_if_failed
-from octmonai.inference.each import for_each
+from octmonai.inference.batches import output_names
+from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.inference.model import Model
 from octmonai.inference.synthesis import (
     MARK,
@@ -23,12 +23,12 @@ from octmonai.inference.synthesis import (
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES
-from octmonai.io.overlap import overlapped
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
 from octmonai.recordings import Images, open_images
 from octmonai.recordings.finding import Paths, as_paths
 from octmonai.recordings.polarization import Range, stated_levels
 from octmonai.signal.contrasts import CONTRASTS
+from octmonai.threads import overlapped
 
 
 def save_synthesis(

@@ -17,14 +17,14 @@ from octmonai.inference.restoration import (
     as_model,
     match,
     restore_volume,
+    worth_restoring,
 )
 from octmonai.io.writers import files_written, holds_pictures
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import NO_SIGNAL_DB
 from octmonai.signal.display import measure_noise_db
-from octmonai.signal.evidence import FULL_BITS
-from octmonai.signal.quantisation import truncate
+from octmonai.signal.quantisation import FULL_BITS, truncate
 from octmonai.signal.reconstruction import reconstruct_bscan
 
 
@@ -51,6 +51,8 @@ class Restoration:
             matched = match(model, scanner, bool(uncertainty) or texture_seed is not None)
         self.model: Model = matched[0]
         self.scanner: Scanner = matched[1]
+        if not (worth_restoring(self.scanner) or self.scanner.lossy or model.card.picture_size):
+            note(f"{self.scanner.bits} bits leave nothing to restore, so this is the plain image.")
         self._suggest_floor()
 
     def save(self) -> list[Path]:

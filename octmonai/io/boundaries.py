@@ -27,8 +27,9 @@ class Choroid(NamedTuple):
 
 def boundary_rows(name: str, bscan: int, rows: np.ndarray) -> Iterator[list[object]]:
     """The CSV rows of one B-scan's boundaries (boundary, aline)."""
+    name = as_text(name)
     for aline, depths in enumerate(np.transpose(rows).tolist()):
-        yield [as_text(name), bscan, aline, *("" if math.isnan(d) else f"{d:.2f}" for d in depths)]
+        yield [name, bscan, aline, *("" if math.isnan(d) else f"{d:.2f}" for d in depths)]
 
 
 def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 from torch.nn import functional
 
+from octmonai.compiled.segmenter import CHOROID_WIDTHS, RETINA_WIDTHS
 from octmonai.networks.unet import BlockUNet
 
 
@@ -27,8 +28,8 @@ class Segmenter(nn.Module):
 
     def __init__(
         self,
-        retina: Sequence[int] = (16, 32, 48, 64, 64),
-        choroid: Sequence[int] = (16, 32, 64, 80, 80),
+        retina: Sequence[int] = RETINA_WIDTHS,
+        choroid: Sequence[int] = CHOROID_WIDTHS,
     ) -> None:
         super().__init__()
         self.retina = BoundaryCosts(2, 2, retina)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from octmonai.compiled.unet import CompiledUNet
-from octmonai.signal.threads import in_parallel
+from octmonai.threads import in_parallel
 
 
 class Rectified(nn.Conv2d):

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, concerning
 from octmonai.io.fringes import FringeFile
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import SCALE_KEYS, code_scale
 from octmonai.scanner.profile import HISTORY_KEYS
 from octmonai.signal.decoding import Extent, check_extent, measure, settle
+from octmonai.threads import in_order
 
 
 def checked_layout(files: Sequence[FringeFile], given: Scanner | None) -> Scanner:

@@ -16,14 +16,14 @@ from octmonai.codec.lossy import lossy_encoder
 from octmonai.codec.payloads import decode_bscan, encode_bscan, encode_profile
 from octmonai.codec.quality import Quality, measure_quality
 from octmonai.codec.rate import OCTAVES, Fit, fit_step, runs, steer
-from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
 from octmonai.recordings.finding import Paths
 from octmonai.recordings.opening import Profile
 from octmonai.recordings.sources import Source, open_source
-from octmonai.signal.evidence import FULL_BITS
+from octmonai.signal.quantisation import FULL_BITS
+from octmonai.threads import in_order
 
 RATES = (0.1, 16)
 _AIM, _PROMISE = 0.015, 0.03  # how near the rate a file is meant to come, and must come

@@ -7,20 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FringeFile
 from octmonai.io.octz import name_bscans
-from octmonai.io.overlap import Result
 from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import HISTORY_KEYS, NO_SIGNAL_DB
 from octmonai.signal.decoding import decode
 from octmonai.signal.display import with_levels
-from octmonai.signal.evidence import FULL_BITS, quantisation_db
-from octmonai.signal.quantisation import truncate
+from octmonai.signal.quantisation import FULL_BITS, quantisation_db, truncate
 from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.signal.repeats import average_repeats, check_repeats
+from octmonai.threads import Result, in_order
 
 _CHUNK_SAMPLES = 2**22
 

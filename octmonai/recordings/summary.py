@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.codec.workers import in_order
 from octmonai.io.containers import SUFFIXES
 from octmonai.io.fringes import describes_itself
 from octmonai.io.images import IMAGE_SUFFIXES
@@ -21,6 +20,7 @@ from octmonai.recordings.sidecars import profile_beside
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import code_scale
 from octmonai.signal.background import mean_aline
+from octmonai.threads import in_order
 
 Lines = dict[str, str]
 _LISTED = 8

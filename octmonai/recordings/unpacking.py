@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 
 from octmonai.codec.payloads import stored_type
-from octmonai.codec.workers import in_order
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.fringes.headerless import HEADERLESS_SUFFIXES
@@ -17,6 +16,7 @@ from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.sidecars import profile_beside, references_beside
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import Storage
+from octmonai.threads import in_order
 
 UNPACKED_SUFFIXES = (".npy", *HEADERLESS_SUFFIXES)
 

@@ -12,6 +12,7 @@ import numpy as np
 from octmonai.segment import panels, views
 from octmonai.segment.boundaries import Network, choroid_map, find_csi, find_retina
 from octmonai.segment.panels import Panel
+from octmonai.threads import in_order
 
 Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 
@@ -73,7 +74,7 @@ def segment_scans(
 
     beyond = [_Scan(0, None, _NO_MAP)] * reach
     window: deque[_Scan] = deque(beyond, maxlen=len(weights))
-    for scan in itertools.chain(map(look_at, pictures), beyond):
+    for scan in itertools.chain(in_order(look_at, pictures), beyond):
         window.append(scan)
         if len(window) == len(weights):
             yield _middle_boundaries(window, weights)

@@ -8,7 +8,7 @@ import numpy as np
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import code_scale
-from octmonai.signal.threads import in_parallel
+from octmonai.threads import in_parallel
 
 
 class Extent(NamedTuple):

@@ -17,6 +17,7 @@ from octmonai.signal.background import chosen_background, mean_aline
 from octmonai.signal.gridding import Plan, make_plan
 from octmonai.signal.kernels import image_db
 from octmonai.signal.lanes import kernel
+from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB
 from octmonai.signal.reconstruction import fill_lanes
 
 CHANNELS = (
@@ -40,8 +41,6 @@ CHANNELS = (
     "share of that excess which lies above this depth",
 )
 EXCESS = CHANNELS.index("noise over the full-depth floor")
-FULL_BITS = 12
-HARMLESS_DB = 9  # quantisation noise this far below the floor leaves nothing to gain
 NEPERS_PER_DB = math.log(10) / 10
 _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
 _TYPICAL_FRINGE = 150  # times the noise, in power
@@ -62,12 +61,6 @@ class Evidence(NamedTuple):
     features: np.ndarray  # (channel, depth / 2, aline / 2), with channels last in memory
     noise_db: float  # the full-depth floor that the restorer's output counts from
     trust: np.ndarray  # in the restorer, for each A-line: 0 where the plain image stands
-
-
-def quantisation_db(scanner: Scanner) -> float:
-    """The median level of a uniform quantiser's noise in the image, in dBFS."""
-    window = make_plan(scanner).window
-    return 10 * math.log10(math.log(2) * float(window @ window) * 4.0**-scanner.bits / 12)
 
 
 def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:

@@ -6,7 +6,8 @@ import numpy as np
 
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
-from octmonai.signal.evidence import FULL_BITS, NEPERS_PER_DB, quantisation_db
+from octmonai.signal.evidence import NEPERS_PER_DB
+from octmonai.signal.quantisation import FULL_BITS, quantisation_db
 
 # The errors have longer tails than a Gaussian's. Scaled by this, 1.645 deviations hold nine in ten.
 _TAILS = np.float32(0.9)

@@ -14,7 +14,7 @@ from octmonai.signal.display import with_levels
 from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
 from octmonai.signal.smoothing import window_mean
-from octmonai.signal.threads import stacked
+from octmonai.threads import stacked
 
 DOPU_WINDOW = (5, 7)  # depths, A-lines
 

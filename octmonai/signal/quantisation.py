@@ -1,8 +1,15 @@
 """What a cheaper converter would have recorded."""
 
+import math
+
 import numpy as np
 
+from octmonai.scanner import Scanner
 from octmonai.scanner.profile import check_bits
+from octmonai.signal.gridding import make_plan
+
+FULL_BITS = 12
+HARMLESS_DB = 9  # quantisation noise this far below the floor leaves nothing to gain
 
 
 def truncate(codes: np.ndarray, source_bits: int, bits: int) -> np.ndarray:
@@ -18,3 +25,9 @@ def truncate(codes: np.ndarray, source_bits: int, bits: int) -> np.ndarray:
         return np.floor(codes / 2 ** (source_bits - bits))
     # A shift, because codes * 2**bits overflows 16 bits.
     return codes >> int(source_bits - bits)
+
+
+def quantisation_db(scanner: Scanner) -> float:
+    """The median level of a uniform quantiser's noise in the image, in dBFS."""
+    window = make_plan(scanner).window
+    return 10 * math.log10(math.log(2) * float(window @ window) * 4.0**-scanner.bits / 12)

@@ -11,7 +11,7 @@ from octmonai.signal.kernels import image_db, image_field
 from octmonai.signal.lanes import LANES
 from octmonai.signal.quantisation import truncate
 from octmonai.signal.repeats import average_power, check_repeats
-from octmonai.signal.threads import in_parallel
+from octmonai.threads import in_parallel
 
 EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8

@@ -16,7 +16,6 @@ from octmonai.scanner import Scanner
 from octmonai.signal.contrasts import CONTRASTS
 from octmonai.signal.polarimetry import measure_place
 from octmonai.signal.reconstruction import reconstruct_bscan
-from octmonai.signal.threads import in_parallel
 from octmonai.simulate.polarized import (
     ordinary_scanner,
     polarization_scanner,
@@ -24,6 +23,7 @@ from octmonai.simulate.polarized import (
     record_one_state,
 )
 from octmonai.simulate.tissues import KINDS
+from octmonai.threads import in_parallel
 
 MAX_SAMPLES = 2**34
 

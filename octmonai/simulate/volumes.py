@@ -10,7 +10,6 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
-from octmonai.io.overlap import overlapped
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner
@@ -18,6 +17,7 @@ from octmonai.signal.fft import fast_size
 from octmonai.simulate.eye import Eye, random_eye, section
 from octmonai.simulate.instrument import Instrument, record
 from octmonai.simulate.scene import Scene, from_image
+from octmonai.threads import overlapped
 
 FIELD_UM = 3000
 RETINA_LEVEL_DB = -35.0  # of the pigment epithelium, before any light is lost above it

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -19,11 +18,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from octmonai import workers
 from octmonai.errors import InputError
 from octmonai.networks.hardware import keep_freed_memory, mixed_precision
+from octmonai.threads import MOST_THREADS, cores
 from octmonai.training.batches import Batch, batches
 from octmonai.training.parallel import average_gradients, copy_first_workers, largest
 from octmonai.training.replay import ReplayedStep
-
-_MOST_THREADS = 8  # that make batches for a GPU
 
 
 class ConditionalTrainer(Trainer):
@@ -89,7 +87,7 @@ class ConditionalTrainer(Trainer):
         device, threads = self.state.device, 0
         if device.type == "cuda":  # on a CPU, the step itself takes every core
             torch.backends.cudnn.benchmark = True
-            threads = min(os.cpu_count() or 1, _MOST_THREADS)
+            threads = min(cores(), MOST_THREADS)
         optimizers = list(self.optimizers.values())
         for group in (group for optimizer in optimizers for group in optimizer.param_groups):
             group["lr"] = torch.zeros((), device=device)  # a graph would keep a number for ever

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from octmonai import InputError, load_model, truncate
 from octmonai.compiled.layers import aligned, convolve, output_shape, prepare
-from octmonai.locations import bundle_path
+from octmonai.locations import SEGMENTATION, bundle_path
 from octmonai.networks.unet import BlockUNet
 from octmonai.signal.evidence import gather_evidence
 
@@ -56,6 +56,15 @@ def test_the_restorer_is_within_a_fiftieth_of_a_decibel_of_float32(codes, scanne
     quick, plain = (load_model(bundle_path(), "cpu", q).predict(features) for q in (True, False))
     error = np.maximum(quick, -3) - np.maximum(plain, -3)
     assert np.sqrt(np.mean(error**2)) < 0.02 and abs(error).max() < 0.5
+
+
+@pytest.mark.parametrize(("part", "channels"), [("retina", 2), ("choroid", 3)])
+@pytest.mark.parametrize("size", [(2, 2), (161, 75)])
+def test_the_segmenters_probabilities_are_those_of_float32(part, channels, size):
+    view = np.random.default_rng(0).normal(size=(channels, *size)).astype(np.float32)
+    models = (load_model(bundle_path(SEGMENTATION), "cpu", quick) for quick in (True, False))
+    quick, plain = (model.predict(view, part) for model in models)
+    assert quick.shape == plain.shape and abs(quick - plain).max() < 0.1
 
 
 def test_weights_that_do_not_fit_their_card_never_reach_the_kernels(tmp_path):

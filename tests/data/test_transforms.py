@@ -57,7 +57,7 @@ def test_split_by_position_is_72_8_20(tmp_path, codes, scanner):
         [*range(54, 60)],
         [*range(60, 75)],
     )
-    _, *parts = data.split_recording(recording, "random")
+    _, *parts = data.split_recording(recording, "image")
     assert sorted(np.concatenate(parts)) == [*range(75)] and [len(p) for p in parts] == [60, 7, 8]
 
 

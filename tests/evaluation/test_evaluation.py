@@ -44,7 +44,7 @@ def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner,
 
 
 def test_a_model_is_not_scored_on_what_it_learnt_from(refused, eye, pix2pix, tmp_path):
-    for leak in (["--part", "all"], ["--split", "random"]):
+    for leak in (["--part", "all"], ["--split", "image"]):
         assert "was trained on" in refused(
             "evaluate", "restoration", eye, "--model", pix2pix, *leak, "--out", tmp_path
         )

@@ -25,19 +25,8 @@ def colour(grey, channels):
 
 
 @pytest.fixture
-def vol(tmp_path):
-    """Three vertical B-scans of a left eye, which step toward the patient's right."""
-    header = bytearray(2048 + 16)  # with a fundus picture of 4 x 4
-    struct.pack_into(
-        "<12s3I3d2I", header, 0, b"HSF-OCT-103", 40, 3, 24, 0.0115, 0.12, 0.00387, 4, 4
-    )
-    struct.pack_into("<4s8x2I36x24sd", header, 84, b"OS", 3, 416, b"SECRET7", 22315)  # 1961-02-03
-    for n, image in enumerate(LINEAR):
-        x = 5 - 0.12 * n
-        header += struct.pack("<12sI4d2I", b"HSF-BS-103", 416, x, 8, x, 1, 1, 256).ljust(416, b"\0")
-        header += image.tobytes()
-    (tmp_path / "eye.vol").write_bytes(header)
-    return tmp_path / "eye.vol"
+def vol(tmp_path, write_vol):
+    return write_vol(tmp_path / "eye.vol", LINEAR)
 
 
 @pytest.fixture

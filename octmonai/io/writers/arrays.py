@@ -13,8 +13,8 @@ from typing import BinaryIO
 import numpy as np
 
 from octmonai.io.atomic import atomic
-from octmonai.io.overlap import overlapped
 from octmonai.io.writers.volume import Volume, Write
+from octmonai.threads import overlapped
 
 _GZIP_HEADER = b"\x1f\x8b\x08" + bytes(6) + b"\xff"  # deflate, with no name, time or system
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers.arrays import described_npy
-from octmonai.io.writers.pictures import numbered_at
+from octmonai.io.writers.pictures import encode_png, numbered_at
 from octmonai.io.writers.volume import Volume
 from octmonai.signal.contrasts import SHOWN, overlay, tissue_mask
 
@@ -47,15 +47,11 @@ def save_overlays(
     stamp: str = "",
 ) -> None:
     """B-scan `place[0]` of `place[1]`, for each name in `paths`. `stamp` is drawn in a corner."""
-    from PIL import PngImagePlugin
-
     mask = images["mask"] if "mask" in images else tissue_mask(picture)
-    text = PngImagePlugin.PngInfo()
-    text.add_text("Description", description)
     for name, path in paths.items():
         drawn = stamped(overlay(picture, mask, images[name], SHOWN[name]), stamp)
         path.parent.mkdir(parents=True, exist_ok=True)
-        drawn.save(numbered_at(path, *place), "PNG", pnginfo=text, compress_level=1)
+        numbered_at(path, *place).write_bytes(encode_png(np.asarray(drawn), description))
 
 
 def stamped(pixels: np.ndarray, stamp: str) -> Any:

@@ -1,16 +1,19 @@
 """PNG: a file for each B-scan."""
 
+import io
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
-from octmonai.io.overlap import overlapped
 from octmonai.io.writers.volume import Volume, Write
+from octmonai.threads import overlapped
 
 _HEADER_BYTES = 33  # the signature and the first chunk, which any other may follow
 
@@ -24,35 +27,39 @@ def numbered_at(path: Path, index: int, bscans: int) -> Path:
     return path.with_stem(f"{path.stem}_{index:0{digits}d}") if bscans > 1 else path
 
 
-@contextmanager
-def png(path: Path, volume: Volume) -> Iterator[Write]:
+def encode_png(pixels: np.ndarray, description: str, spacing: bytes = b"") -> bytes:
+    """Grey or RGB. Pillow tries every filter on every row, which takes several times as long."""
     from imagecodecs import PNG, png_encode
     from PIL.PngImagePlugin import putchunk
 
+    # Speckle in grey has no repeats to find, but a colour map's few colours have.
+    grey: dict[str, Any] = {"strategy": PNG.STRATEGY.RLE, "filter": PNG.FILTER.AVG}
+    how = grey if pixels.ndim == 2 else {"filter": PNG.FILTER.NONE}
+    encoded, chunks = bytes(png_encode(np.ascontiguousarray(pixels), 1, **how)), io.BytesIO()
+    # An international text chunk, not compressed and in no named language.
+    putchunk(chunks, b"iTXt", b"Description" + bytes(5) + description.encode())
+    if spacing:
+        putchunk(chunks, b"pHYs", spacing)
+    return encoded[:_HEADER_BYTES] + chunks.getvalue() + encoded[_HEADER_BYTES:]
+
+
+@contextmanager
+def png(path: Path, volume: Volume) -> Iterator[Write]:
     bscans = volume.shape[0]
     if (beyond := numbered(path, max(bscans + 1, 2))[bscans if bscans > 1 else 0]).exists():
         raise InputError(
             f"{beyond} would pass for part of this volume. Delete it, or choose another name."
         )
-    # An international text chunk, not compressed and in no named language.
-    chunks = {b"iTXt": b"Description" + bytes(5) + volume.picture_facts().encode()}
-    _, depth, aline = volume.facts.spacing_um
+    (_, depth, aline), spacing = volume.facts.spacing_um, b""
     if depth and aline:
         per_metre = (min(round(1e6 / size), 2**31 - 1) for size in (aline, depth))
-        chunks[b"pHYs"] = struct.pack(">IIB", *per_metre, 1)
+        spacing = struct.pack(">IIB", *per_metre, 1)
     dtype = np.uint16 if volume.dtype.itemsize == 2 else np.uint8
-
-    def encode(picture: np.ndarray) -> bytes:
-        # Pillow tries every filter on every row, which takes several times as long.
-        return bytes(png_encode(picture, 1, strategy=PNG.STRATEGY.RLE, filter=PNG.FILTER.AVG))
+    encode = partial(encode_png, description=volume.picture_facts(), spacing=spacing)
 
     def save(encoded: bytes) -> None:
-        with (stage / next(names).name).open("wb") as file:
-            file.write(encoded[:_HEADER_BYTES])
-            for name, content in chunks.items():
-                putchunk(file, name, content)
-            file.write(encoded[_HEADER_BYTES:])
+        (stage / next(names).name).write_bytes(encoded)
 
     names = iter(numbered(path, bscans))
     with staging(path.parent) as stage, overlapped(encode, save) as put:
-        yield lambda image: put(np.ascontiguousarray(volume.grey_levels(image, dtype)))
+        yield lambda image: put(volume.grey_levels(image, dtype))
