@@ -4,6 +4,8 @@ Arrays are contiguous, and positions in them are flat.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from numba import types
 from numba.core import cgutils
 
 from octmonai.compiled.winograd import SCHEMES
+from octmonai.signal import lanes
 from octmonai.signal.lanes import FLOATS, INTEGERS, LANES, ROUNDER, address, broadcast, intrinsic
 
 ROWS = 6  # of a product: with 16 columns, 12 of AVX2's 16 registers
@@ -24,25 +27,43 @@ def _times(builder: Any, values: Any, factor: float) -> Any:
     return builder.fmul(values, FLOATS([float(factor)] * LANES), flags=_FUSED)
 
 
-def _both_ways(builder: Any, matrix: np.ndarray, read: Callable[[int], Any]) -> Any:
-    """The row, column and value of each entry of `matrix @ X @ matrix.T`, in every lane."""
+def _applied(builder: Any, matrix: np.ndarray, values: Sequence[Any]) -> list[Any]:
+    """`matrix @ values`, in every lane.
 
-    def combine(factors: np.ndarray, values: Sequence[Any]) -> Any:
-        first, *others = sorted(
-            np.flatnonzero(factors).tolist(), key=lambda term: factors[term] != 1
-        )
-        total = _times(builder, values[first], factors[first])
-        for term in others:
-            total = builder.fadd(total, _times(builder, values[term], factors[term]), flags=_FUSED)
+    A scheme's points come in pairs of opposite sign. Their rows or columns share their sums.
+    """
+
+    @cache
+    def combined(*terms: tuple[float, Any]) -> Any:
+        (factor, value), *others = sorted(terms, key=lambda term: term[0] != 1)
+        total = _times(builder, value, factor)
+        for factor, value in others:
+            total = builder.fadd(total, _times(builder, value, factor), flags=_FUSED)
         return total
 
-    size, half = matrix.shape[1], []
-    for row in range(size):
-        values = [read(row * size + column) for column in range(size)]
-        half.append([combine(factors, values) for factors in matrix])
+    def result(row: np.ndarray) -> Any:
+        terms = [(row[at], values[at]) for at in np.flatnonzero(row).tolist()]
+        alike = [list(run) for _, run in groupby(terms, lambda term: abs(term[0]))]
+        groups = alike if len(matrix) < len(values) else [terms[::2], terms[1::2]]
+        return combined(
+            *(
+                (group[-1][0], combined(*((factor / group[-1][0], v) for factor, v in group)))
+                for group in groups
+                if group
+            )
+        )
+
+    return [result(row) for row in matrix]
+
+
+def _both_ways(builder: Any, matrix: np.ndarray, read: Callable[[int], Any]) -> Any:
+    """The row, column and value of each entry of `matrix @ X @ matrix.T`."""
+    size = matrix.shape[1]
+    rows = ([read(row * size + column) for column in range(size)] for row in range(size))
+    half = [_applied(builder, matrix, values) for values in rows]
     for column, entries in enumerate(zip(*half, strict=True)):
-        for row, factors in enumerate(matrix):
-            yield row, column, combine(factors, entries)
+        for row, value in enumerate(_applied(builder, matrix, entries)):
+            yield row, column, value
 
 
 def _each_scheme(builder: Any, number: Any) -> Any:
@@ -73,7 +94,7 @@ def spread_tile(_: Any, scheme: Any, x: Any, source: Any, scale: Any, points: An
                 at = _stepped(
                     builder, _stepped(builder, start, entry // size, down), entry % size, across
                 )
-                return builder.load(address(context, builder, x, given[1], at), align=1)
+                return lanes.read(context, builder, x, given[1], at)
 
             for row, column, value in _both_ways(builder, each.spread, read):
                 own = _times(builder, factor, 1 / (each.gains[row] * each.gains[column]))
@@ -177,13 +198,13 @@ def multiply(
 
 @intrinsic
 def prefetch(_: Any, array: Any, start: Any, count: Any) -> Any:
-    """Start bringing `count` float32 values into the cache. Those past the end are harmless."""
+    """Start bringing `count` values into the cache. Those past the end are harmless."""
 
     def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
         reading, second_level, data = (ir.IntType(32)(flag) for flag in (0, 2, 1))
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[reading.type] * 3])
         function = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        span = given[1], builder.add(given[1], given[2]), _whole(LANES)
+        span = given[1], builder.add(given[1], given[2]), _whole(512 // array.dtype.bitwidth)
         with cgutils.for_range_slice(builder, *span) as (index, _):
             where = address(context, builder, array, given[0], index)
             where = builder.bitcast(where, cgutils.voidptr_t)

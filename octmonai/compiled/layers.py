@@ -1,8 +1,8 @@
-"""Convolution and enlargement of feature maps: contiguous float32, axes (row, column, channel).
+"""Convolution and enlargement of feature maps: contiguous, with axes (row, column, channel).
 
 Only the products are in integers, which x86 multiplies twice as fast. Their scale follows from each
-map's own peak, so nothing is calibrated and nothing can overflow. The maps that are made here have
-their channels padded with zeros to a multiple of 16.
+map's own peak, so nothing is calibrated and nothing can overflow. Maps are float32 or `HALF`, and
+have their channels padded with zeros to a multiple of 16.
 """
 
 import math
@@ -15,7 +15,7 @@ from octmonai.compiled.winograd import SCHEMES, TILE
 from octmonai.signal.lanes import LANES, inline, kernel, larger, load, scratch, store, zeros
 
 _BATCH = 4 * ROWS  # tiles that share one reading of the weights
-_TOP = 32760  # of int16, less room for rounding
+_TOP = 32700  # of int16, less room for rounding
 
 
 class Layer(NamedTuple):
@@ -77,13 +77,31 @@ def output_shape(x: np.ndarray, layer: Layer) -> tuple[int, int, int]:
 
 
 @kernel
+def fill_map(x: np.ndarray, blocks: np.ndarray) -> float:
+    """From float32 `blocks` of any number of channels. Returns their peak."""
+    (rows, columns, width), channels, highest = x.shape, blocks.shape[2], zeros()
+    values, kept = np.zeros(columns * channels + LANES, np.float32), np.zeros(width, np.float32)
+    kept[:channels] = 1
+    for row in range(rows):
+        line = blocks[row].ravel()
+        for at in range(len(line)):  # so that 16 values can be read from the last block too
+            values[at] = line[at]
+        for column in range(columns):
+            for first in range(0, width, LANES):
+                some = load(values, column * channels + first) * load(kept, first)
+                store(x, (row * columns + column) * width + first, some)
+                highest = larger(highest, some * some)
+    return _peak(highest)
+
+
+@kernel
 def convolve(x: np.ndarray, peak: float, layer: Layer, y: np.ndarray, work: np.ndarray) -> float:
-    """Fill `y`, and return its peak. `x` has at least 16 channels, and no value beyond `peak`."""
+    """Fill `y`, and return its peak. `x` has no value beyond `peak`."""
     _, pairs, width, _ = layer.weights.shape
     count, across = layer.size**2, -(-y.shape[1] // TILE)
     tiles = -(-len(y) // TILE) * across
     # A plane holds one point of each tile in the batch, and an odd cache line to spread the planes.
-    pitch = -(-2 * pairs // LANES) * LANES
+    pitch = x.shape[2]
     plane, product_plane = _BATCH * pitch + 2 * LANES, _BATCH * width + LANES
     products, points = work[: count * product_plane], work[count * product_plane :].view(np.int16)
     patch, scale, highest = scratch(count), np.float32(_TOP / (peak + 1e-20)), zeros()
@@ -148,8 +166,7 @@ def _spread(
     (rows, columns, channels), size = x.shape, layer.size
     margin, step = int(size > TILE), TILE * layer.stride
     top, left = down * step - margin, along * step - margin
-    for group in range(0, 2 * layer.weights.shape[1], LANES):
-        channel = min(group, channels - LANES)
+    for channel in range(0, channels, LANES):
         start, to = (top * columns + left) * channels + channel, (at + channel, plane)
         if 0 <= top <= rows - size and 0 <= left <= columns - size:
             spread_tile(layer.scheme, x, (start, columns * channels, channels), scale, points, to)

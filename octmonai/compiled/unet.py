@@ -5,11 +5,23 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
+from numba.core.registry import cpu_target
 
-from octmonai.compiled.layers import Layer, add_enlarged, aligned, convolve, output_shape, prepare
-from octmonai.signal.lanes import LANES
+from octmonai.compiled.layers import (
+    Layer,
+    add_enlarged,
+    aligned,
+    convolve,
+    fill_map,
+    output_shape,
+    prepare,
+)
+from octmonai.signal.lanes import HALF, LANES
 
-_Map = tuple[np.ndarray, float]  # with its peak
+# Memory sets the pace, so maps are kept in float16 if the processor can convert that.
+_TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+_STORED = HALF if "+f16c" in _FEATURES or _TRIPLE.startswith(("aarch64", "arm64")) else np.float32
+_LARGEST_HALF = 65_000
 
 
 class CompiledUNet:
@@ -48,34 +60,47 @@ class CompiledUNet:
         """
         if blocks.ndim != 3 or blocks.shape[2] != self.inputs:
             raise ValueError(f"expected blocks of {self.inputs} channels, not {blocks.shape}")
-        if self.inputs < LANES:
-            blocks = np.pad(blocks, ((0, 0), (0, 0), (0, LANES - self.inputs)))
         try:
             memory = self._spare.pop()
         except IndexError:
             memory = {}
-        head = self._run(np.ascontiguousarray(blocks, np.float32), memory)
-        result = finish(head) if finish else head.transpose(2, 0, 1)[: self.outputs].copy()
+        blocks = np.ascontiguousarray(blocks, np.float32)
+        head, peak = self._run(blocks, memory, _STORED)
+        if peak > _LARGEST_HALF:
+            head, _ = self._run(blocks, memory, np.float32)
+        if finish:
+            result = finish(head)
+        else:
+            values = head.view(np.float16) if head.dtype == HALF else head
+            result = values.transpose(2, 0, 1)[: self.outputs].astype(np.float32, order="C")
         self._spare.append(memory)
         return result
 
-    def _run(self, blocks: np.ndarray, memory: dict[object, np.ndarray]) -> np.ndarray:
-        def take(place: object, size: int) -> np.ndarray:
+    def _run(
+        self, blocks: np.ndarray, memory: dict[object, np.ndarray], dtype: type
+    ) -> tuple[np.ndarray, float]:
+        """The head's map, and the highest peak of any."""
+
+        def take(place: object, shape: tuple[int, ...], dtype: type = dtype) -> np.ndarray:
+            size = math.prod(shape) * np.dtype(dtype).itemsize // 4
             if len(memory.get(place, ())) < size:
                 memory[place] = aligned(size)
-            return memory[place][:size]
+            return memory[place][:size].view(dtype).reshape(shape)
 
-        def apply(layer: Layer, x: np.ndarray, peak: float, place: object) -> _Map:
-            shape = output_shape(x, layer)
-            y = take(place, math.prod(shape)).reshape(shape)
-            return y, convolve(x, peak, layer, y, take("work", layer.room))
+        def apply(layer: Layer, x: np.ndarray, place: object) -> np.ndarray:
+            """`x` is the map that was written last."""
+            y, work = take(place, output_shape(x, layer)), take("work", (layer.room,), np.float32)
+            peaks.append(convolve(x, peaks[-1], layer, y, work))
+            return y
 
-        x, skips = apply(self.stem, blocks, float(max(blocks.max(), -blocks.min())), 0), []
+        x = take("wide", (*blocks.shape[:2], -(-self.inputs // LANES) * LANES))
+        peaks, skips = [fill_map(x, blocks)], []
+        x = apply(self.stem, x, 0)
         for down, encode in self.down:
-            skips.append(x[0])
-            x = apply(encode, *apply(down, *x, "wide"), len(skips))
+            skips.append(x)
+            x = apply(encode, apply(down, x, "wide"), len(skips))
         for narrow, decode in reversed(self.up):
             skip = skips.pop()
-            peak = add_enlarged(skip, apply(narrow, *x, "narrow")[0], len(skips) > 1)
-            x = apply(decode, skip, peak, "wide")
-        return apply(self.head, *x, "narrow")[0]
+            peaks.append(add_enlarged(skip, apply(narrow, x, "narrow"), len(skips) > 1))
+            x = apply(decode, skip, "wide")
+        return apply(self.head, x, "narrow"), max(peaks)

@@ -12,7 +12,7 @@ from octmonai.locations import bundle_path
 from octmonai.scanner import Scanner
 from octmonai.signal.display import from_picture, resize, to_picture
 from octmonai.signal.evidence import gather_evidence
-from octmonai.signal.finishing import finish
+from octmonai.signal.finishing import finish, own_estimate
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
 from octmonai.signal.reconstruction import admit, reconstruct_bscan
 from octmonai.signal.repeats import average_deviation, average_power
@@ -154,12 +154,15 @@ def restore_bscan(
     codes: np.ndarray, scanner: Scanner, model: Model, texture_seed: int | None = None
 ) -> Restored:
     """One B-scan of decoded codes, with a model and scanner that `match` gave."""
-    plain = reconstruct_bscan(codes, scanner)
     if size := model.card.picture_size:
+        plain = reconstruct_bscan(codes, scanner)
         picture = model.predict(resize(to_picture(plain, scanner), size)[None])[0]
         return Restored(from_picture(picture, plain, scanner), picture=picture)
     features, noise_db, trust = gather_evidence(codes, scanner)
     output = model.predict(features) if trust.any() else None
+    if output is not None and trust.min() == 1 and texture_seed is None:
+        return Restored(*own_estimate(output, len(codes), noise_db, scanner))
+    plain = reconstruct_bscan(codes, scanner)
     image, deviation = finish(output, plain, noise_db, trust, scanner)
     if texture_seed is not None:
         image = add_texture(image, deviation * trust, plain, texture_seed)

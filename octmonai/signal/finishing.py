@@ -26,15 +26,20 @@ def finish(
         return plain, _plain_deviation(plain, noise_db, scanner)
     if scanner.packing_noise_db is not None:
         plain = _refilled(plain, noise_db, scanner.packing_noise_db)
-    level, deviation = output[:, : len(plain), : plain.shape[1]][
-        :, :: -1 if scanner.flip_depth else 1
-    ]
-    deviation = _TAILS * deviation
-    image = np.maximum(level, -BLACK_BELOW_NOISE_DB) + np.float32(noise_db)
+    image, deviation = own_estimate(output, plain.shape[1], noise_db, scanner)
     if trust.min() < 1:
         image = plain + trust * (image - plain)
         deviation = trust * deviation + (1 - trust) * _plain_deviation(plain, noise_db, scanner)
     return image, deviation
+
+
+def own_estimate(
+    output: np.ndarray, alines: int, noise_db: float, scanner: Scanner
+) -> tuple[np.ndarray, np.ndarray]:
+    """`finish` where the restorer is wholly trusted, which needs no plain image."""
+    level, deviation = output[:, : scanner.depths, :alines][:, :: -1 if scanner.flip_depth else 1]
+    image = level + np.float32(noise_db)
+    return np.maximum(image, noise_db - BLACK_BELOW_NOISE_DB, out=image), _TAILS * deviation
 
 
 def _refilled(plain: np.ndarray, noise_db: float, packing_db: float) -> np.ndarray:

@@ -17,6 +17,8 @@ from numba.extending import models, overload, register_model
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_HALVES = ir.VectorType(ir.HalfType(), LANES)
+HALF = np.int16  # Numba has no float16 arrays, so these hold their bits
 ROUNDER = 1.5 * 2**23  # beside which float32 holds no fractions
 
 intrinsic: Any = extending.intrinsic  # which hides the first argument from callers
@@ -47,24 +49,31 @@ def address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> An
     return builder.bitcast(start, vector.as_pointer())
 
 
+def read(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    values = builder.load(address(context, builder, kind, array, index), align=1)
+    if kind.dtype == types.int16:
+        return builder.fpext(builder.bitcast(values, _HALVES), FLOATS)
+    return values if kind.dtype == types.float32 else builder.uitofp(values, FLOATS)
+
+
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """The 16 values from flat position `index` of a contiguous uint16 or float32 array."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        values = builder.load(address(context, builder, array, *arguments), align=1)
-        return values if array.dtype == types.float32 else builder.uitofp(values, FLOATS)
-
-    return _lanes(array, types.intp), build
+    """The 16 values from flat position `index` of a contiguous uint16, float32 or `HALF` array."""
+    return _lanes(array, types.intp), lambda context, builder, _, given: read(
+        context, builder, array, *given
+    )
 
 
 @intrinsic
 def store(_: Any, array: Any, index: Any, values: Any) -> Any:
-    """Write 16 values from flat position `index` of a contiguous float32 array."""
+    """Write 16 values from flat position `index` of a contiguous float32 or `HALF` array."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         where = address(context, builder, array, *arguments[:2])
-        builder.store(broadcast(context, builder, arguments[2], values), where, align=1)
+        stored = broadcast(context, builder, arguments[2], values)
+        if array.dtype == types.int16:
+            stored = builder.bitcast(builder.fptrunc(stored, _HALVES), where.type.pointee)
+        builder.store(stored, where, align=1)
 
     return types.void(array, types.intp, values), build
 

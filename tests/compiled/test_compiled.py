@@ -24,7 +24,7 @@ sides = st.integers(1, 45)
     sides,
     st.integers(1, 40),
     st.lists(st.integers(1, 70), min_size=1, max_size=4),
-    st.sampled_from([0, 1e-3, 1, 1e3]),
+    st.sampled_from([0, 1e-3, 1, 1e3, 1e6]),
 )
 def test_any_unet_agrees_with_torch_at_any_size_and_level(rows, columns, inputs, widths, level):
     torch.manual_seed(0)
