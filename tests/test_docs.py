@@ -30,8 +30,10 @@ CHANGES = {
     r"(--(max_)?minutes) \d+": r"\1 0.005",
     r"--method pix2pix": r"--method unet --minutes 0.005",
     r"(manifest.csv) --output_dir": r"\1 --max_minutes 0.005 --output_dir",
-    r"(reproduce_papers.py.*) --out": r"\1 --minutes 0.01 --steps converters --out",
+    r"(reproduce_papers.py.*) --out": r"\1 --minutes 0.01 --steps generalisation --out",
     r"(study generalisation.*) --out": r"\1 --minutes 0.005 --out",
+    r"study bits (\S+) (?!.*--bits)": r"study bits \1 --bits 4 ",
+    r"--bits 4 6 8": "--bits 4",
     r"simulate retina": r"simulate retina --bscans 2",
     r"(simulate breast.*) --out": r"\1 --subjects 6 --bscans 1 --out",
 }

@@ -78,7 +78,7 @@ def _add_shared(parser: Parser, default_bits: str) -> None:
         choices=["auto", "subject", "position", "each", "image"],
         default="auto",
         help="how validation and test B-scans are kept back: by folder (subject), in order "
-        "(position), in order within each folder, or at random, which leaks; default: auto, "
+        "(position), in order within each folder, or shuffled (image), which leaks; default: auto, "
         "by subject if there are three folders or more and else by position",
     )
     add_seed(parser)

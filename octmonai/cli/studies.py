@@ -3,7 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import Parser, add_command, add_group, add_out, add_recording, add_seed
+from octmonai.cli.options import (
+    Parser,
+    add_bit_depths,
+    add_command,
+    add_group,
+    add_model,
+    add_out,
+    add_recording,
+    add_seed,
+)
 from octmonai.cli.polarization import add_values, add_weights
 from octmonai.locations import overlays
 from octmonai.studies.sizes import SIZES, SMALL
@@ -21,9 +30,10 @@ def register(commands: Any) -> None:
         ("contrast", "contrast", "the least share of a small feature's contrast, up to 1"),
     ):
         parser.add_argument(f"--{flag}", dest=name, type=float, metavar="X", help=summary)
-    parser.add_argument("--bits", nargs="+", type=int, metavar="N", help="default: 2 to 10")
-    parser.add_argument("--aline-khz", type=float, default=70, metavar="RATE", help="default: 70")
-    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped one")
+    add_bit_depths(parser, "2 to 10")
+    summary = "the scanner's pace, for the data rates; default: 70"
+    parser.add_argument("--aline-khz", type=float, default=70, metavar="RATE", help=summary)
+    add_model(parser)
     add_seed(parser)
 
     parser = add_command(group, "generalisation", generalisation)

@@ -42,7 +42,7 @@ FEATURES = {
     "pack --rate": Feature("pack fringes.npy --rate 2 --out out/packed.octz"),
     "unpack": Feature("unpack packed.octz --out out/fringes.npy"),
     "segment": Feature(
-        "segment images.npy --out out", "csi_segmentation inference --dataset_dir images.npy"
+        "segment images.nii --out out", "csi_segmentation inference --dataset_dir images.nii"
     ),
     "polarimetry": Feature("polarimetry channels.npy --out out"),
     "synthesize": Feature(

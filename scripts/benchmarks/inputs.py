@@ -33,8 +33,9 @@ def write_recording(folder: Path, shape: tuple[int, int, int]) -> None:
     save_scanner(scanner, Path("scanner.yaml"))
     np.save("fringes.npy", codes)
     np.save("channels.npy", [codes, codes[::-1]])
-    main(["reconstruct", "fringes.npy", "--out", "images.npy"])
-    octmonai.pack("fringes.npy", None, "packed.octz")
+    for name in ("images.npy", "images.nii"):
+        main(["reconstruct", "fringes.npy", "--scanner", "scanner.yaml", "--out", name])
+    octmonai.pack(codes, scanner, "packed.octz")
     os.sync()
 
 
