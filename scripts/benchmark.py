@@ -4,8 +4,8 @@
 
 A ratio is the other's time over ours, so more is better. A call from Python is measured against
 the usual way to do the job, or the time to record its data. A new process is measured against its
-limit: importing its libraries, that call, and writing as many bytes. All of it takes about half an
-hour, 12 GB of memory and 15 GB in the temporary folder, on a Unix system.
+limit: a process that only imports its libraries, that call, and writing as many bytes. All of it
+takes about 36 minutes, 12 GB of memory and 15 GB in the temporary folder, on a Unix system.
 """
 
 import argparse
@@ -100,7 +100,7 @@ def main() -> None:
         for row in rows(options.names, options.sizes, Path(root)):
             found.append(row)
             print(
-                f"{row.feature:24}{row.size:10}{row.interface:9}{row.seconds:9.4f} s"
+                f"{row.feature:24}{row.size:13}{row.interface:9}{row.seconds:9.4f} s"
                 f"{row.peak_gib:6.2f} GiB{row.ratio:8.2f} × {row.against}",
                 flush=True,
             )

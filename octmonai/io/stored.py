@@ -13,7 +13,7 @@ import numpy as np
 from octmonai.errors import reading
 
 REMEDY = "It is cut off, damaged, or holds no array of numbers. Copy or save it again."
-_BLOCK_BYTES = 2**28
+_BLOCK_BYTES, _MAPPED_BYTES = 2**28, 2**26
 _ONE_READER = Lock()  # for files that stay open, and so that no block is gathered twice
 
 Index = tuple[slice, ...]
@@ -84,8 +84,15 @@ def plain_values(
             return np.fromfile(source(), dtype, len(rows) * row, offset=start).reshape(
                 len(rows), *shape[1:]
             )
-        # Mapped anew for each read, so that pages already read do not stay in our memory.
-        return np.array(np.memmap(source(), dtype, "r", offset, shape)[at])
+
+        def mapped(some: range) -> np.ndarray:
+            """Mapped anew for each, so that pages already read do not stay in our memory."""
+            whole = np.memmap(source(), dtype, "r", offset, shape)
+            return np.array(whole[(slice(some.start, some.stop, some.step), *at[1:])])
+
+        count = max(_MAPPED_BYTES // (row * dtype.itemsize * rows.step), 1)
+        parts = [mapped(rows[first : first + count]) for first in range(0, len(rows) or 1, count)]
+        return np.concatenate(parts, dtype=dtype) if len(parts) > 1 else parts[0]
 
     return fetch
 

@@ -89,7 +89,10 @@ FEATURES = {
         "evaluate classification classes --model ../classifier --out out",
         "tissue_classification evaluate --dataset_dir classes --model ../classifier",
     ),
-    "evaluate faithfulness": _fixed("evaluate faithfulness --bits 5 --eyes 3 --out out"),
+    "evaluate faithfulness": _fixed(
+        "evaluate faithfulness --bits 5 --eyes 3 --out out",
+        libraries=f"{_NUMBA}, matplotlib.figure",
+    ),
     "study bits": Feature(
         "study bits fringes.npy --bits 4 5 --out out", "", _TRACKED, ("paper", "1152")
     ),
