@@ -83,7 +83,8 @@ def test_a_processor_without_wide_vectors_gives_the_same_and_needs_no_torch(tmp_
     program = (
         "import sys, numpy as np, octmonai.inference.restoration as r\n"
         "np.save('out.npy', r.shipped_model().predict(np.load('in.npy')))\n"
-        "assert 'torch' not in sys.modules or sys.modules['torch'].version.cuda"
+        "from octmonai.inference.model import _has_gpu_driver\n"
+        "assert 'torch' not in sys.modules or _has_gpu_driver()"
     )
     plainest = {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     subprocess.run(
