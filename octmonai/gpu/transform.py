@@ -48,7 +48,7 @@ def _band(scanner: Scanner, device: torch.device) -> _Band:
 class Transform:
     """It never waits for the device, so what it saw is checked at the end.
 
-    `fused` compiles the steps before and after the product, which halves the memory traffic and
+    `fused` compiles the steps before and after the product, which saves memory traffic and
     takes some seconds at first.
     """
 
@@ -71,7 +71,7 @@ class Transform:
         taps, *extent = self._steps[0](values, scale, self._reference, flat, pixels)
         self._extents += extent
         grid = taps.new_empty(len(taps), len(weights), weights.shape[2])
-        precision = torch.get_float32_matmul_precision()  # TF32 would cost tenths of a decibel
+        precision = torch.get_float32_matmul_precision()  # TF32 keeps only 10 bits of each number
         torch.set_float32_matmul_precision("highest")
         torch.bmm(taps.transpose(0, 1), weights, out=grid.transpose(0, 1))
         torch.set_float32_matmul_precision(precision)
@@ -122,7 +122,7 @@ def _fused(step: Callable[..., Any]) -> Callable[..., Any]:
         try:
             return current(*arguments)
         except torch._dynamo.exc.TorchDynamoException:
-            note("torch.compile does not work here, so the GPU reconstructs at about half speed.")
+            note("torch.compile does not work here, so the GPU reconstructs more slowly.")
             current = step
             return step(*arguments)
 

@@ -1,4 +1,4 @@
-"""The mean in a window, in a tenth of the time of SciPy's `uniform_filter`."""
+"""The mean in a window, quicker than SciPy's `uniform_filter`."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def window_mean(image: np.ndarray, window: tuple[int, int]) -> np.ndarray:
     """
     margins = [(side // 2, (side - 1) // 2) for side in window]
     padded = np.pad(np.ascontiguousarray(image, np.float32), margins, "symmetric")
-    return _means(np.ascontiguousarray(padded), *window)
+    return _means(padded, *window)
 
 
 @kernel
