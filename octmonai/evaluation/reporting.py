@@ -12,7 +12,8 @@ from octmonai.evaluation.rendering import REPORT
 from octmonai.io.atomic import protect, staging
 from octmonai.tracking import Run, tracked
 
-_FILES = ("metrics.csv", "scores.csv", REPORT)
+_SCORES = "scores.csv"  # names subjects and their files, so it is never sent to MLflow
+_FILES = ("metrics.csv", _SCORES, REPORT)
 
 
 @contextmanager
@@ -24,7 +25,8 @@ def reporting(
     place = staging(folder) if workers.is_first() else TemporaryDirectory()
     with place as stage, tracked(experiment, name, settings) as run:
         yield Path(stage), run
-        run.log_folder(Path(stage))
+        files = (file for file in Path(stage).iterdir() if file.name != _SCORES)
+        run.log_files({file.name: file.read_bytes() for file in files})
 
 
 def scores_of(row: dict[str, Any]) -> dict[str, float]:

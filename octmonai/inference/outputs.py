@@ -113,13 +113,17 @@ def _averaged(
 ) -> Iterator[Write]:
     (bscans, *size), repeats = recording.image_shape, recording.repeats
     volume = Volume((bscans // repeats, size[0], size[1]), facts, shown=recording.scanner.shown)
-    waiting: list[np.ndarray] = []
+    waiting: dict[int, np.ndarray] = {}
+    indices = iter(range(bscans))
     with _output(out, volume, [*recording.inputs, *also_read]) as write:
 
         def gather(image: np.ndarray) -> None:
-            waiting.append(image)
+            waiting[next(indices)] = image
             if len(waiting) == repeats:
-                write(average(np.array(waiting), repeats)[0])
+                # A lost B-scan is blank and would darken the average, so it counts only if all are.
+                intact = [own for index, own in waiting.items() if index not in recording.lost]
+                run = intact or [image]
+                write(average(np.array(run), len(run))[0])
                 waiting.clear()
 
         yield write if repeats == 1 else gather
