@@ -5,6 +5,7 @@ in all lanes, with no gathers, and LLVM maps it to whatever vector width the pro
 """
 
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +15,8 @@ from numba import extending, njit, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
+from octmonai.signal.kernel_cache import KernelCache
+
 LANES = 16
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -22,8 +25,14 @@ HALF = np.int16  # Numba has no float16 arrays, so these hold their bits
 ROUNDER = 1.5 * 2**23  # beside which float32 holds no fractions
 
 intrinsic: Any = extending.intrinsic  # which hides the first argument from callers
-kernel = njit(nogil=True, cache=True, error_model="numpy")
 inline = njit(nogil=True, forceinline=True, error_model="numpy")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile `function` when it is first called, and keep the result on disk."""
+    compiled: Any = njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = KernelCache(function, implicit=sys.modules[__name__])
+    return compiled
 
 
 class _Lanes(types.Type):
