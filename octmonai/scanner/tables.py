@@ -45,7 +45,8 @@ def _counts(column: np.ndarray) -> bool:
 def _parse(text: str, path: Path) -> np.ndarray:
     text = re.sub(r"[\"'\[\]]|[#%].*", "", text.replace("−", "-"))
     lines: dict[int, str] = {}  # by number, from the first that holds numbers alone
-    for number, line in enumerate(text.splitlines(), 1):
+    as_saved = text.splitlines()
+    for number, line in enumerate(as_saved, 1):
         if _is_numeric(line := _unlabelled(line.strip(" \t\xa0,;"))):
             lines[number] = line.replace(";", " ")
         elif line and lines:
@@ -63,7 +64,28 @@ def _parse(text: str, path: Path) -> np.ndarray:
                 f"{path}: lines {min(lines)} and {number} differ in how many numbers they hold. "
                 "Keep one row or column, with no gaps or thousands separators."
             )
-    return np.array(rows, float)
+    table = np.array(rows, float)
+    if 1 in table.shape and _lacks_values(table.ravel(), as_saved, min(lines) - 1):
+        raise InputError(
+            f"{path} has an empty column or row where its values should be, beside the one that "
+            f"runs from {table.flat[0]:g} to {table.flat[-1]:g}. Fill it, or delete it and its "
+            "heading."
+        )
+    return table
+
+
+def _lacks_values(numbers: np.ndarray, lines: list[str], first: int) -> bool:
+    """Whether the only numbers, which start in `lines[first]`, index values that are not there."""
+    above = next((line for line in reversed(lines[:first]) if line.strip(" \t,;")), "")
+    headings = sum(bool(cell.strip()) for cell in re.split("[,;\t]", above))
+    empty_column = bool(re.search(r"^ *[,;\t]|[,;\t] *$", lines[first]))
+    if len(_cells(lines[first])) > 2:  # they are a row
+        empty_row = any(re.fullmatch(r"[\s,;]*[,;\t]{2}\s*", line) for line in lines[first:])
+        return empty_row and _counts(numbers)
+    if _counts(numbers):
+        words = _cells(re.sub(r"\(.*?\)", "", above).lower())
+        return empty_column or len(words) > 1 or words in (["pixel"], ["index"], ["sample"])
+    return empty_column and headings > 1
 
 
 def _has_decimal_commas(rows: list[list[str]], path: Path) -> bool:
