@@ -16,8 +16,8 @@ from octmonai.evaluation.plan import Entry, Plan
 from octmonai.evaluation.rendering import REPORT, encode, origin, write_csv, write_report
 from octmonai.evaluation.reporting import log_by_depth, reporting
 from octmonai.evaluation.summary import FULL_DEPTH, UNRESTORED, Row
+from octmonai.evaluation.truth import check_same_eye, read_truth
 from octmonai.inference.segmentation import Segmenter, networks
-from octmonai.io.boundaries import read_boundaries
 from octmonai.segment.scans import Spacing, segment_scans
 from octmonai.signal.display import to_picture
 from octmonai.signal.quantisation import truncate
@@ -71,12 +71,14 @@ def evaluate_choroid(
 
     methods = _methods(plan)
     full = FULL_DEPTH, scanner.bits
-    given = _read_reference(Path(reference), plan) - scanner.shown.start if reference else None
+    given, named = read_truth(Path(reference), plan) if reference else (None, True)
     results = {full: segmented(methods.pop(full))}
     truth = results[full][0] if given is None else given
     if not np.isfinite(truth[:, 2]).any():
         source = reference or plan.recording
         raise InputError(f"{source} has no CSI in the scored B-scans. Give scans of a choroid.")
+    if reference:
+        check_same_eye(Path(reference), plan, truth, results[full][0], named)
 
     with reporting(folder, inputs, experiment, "evaluate segmentation", settings) as (stage, run):
         results |= zip(methods, workers.shared_out(segmented, [*methods.values()]), strict=True)
@@ -145,26 +147,6 @@ def _methods(plan: Plan) -> dict[tuple[str, int], Imager]:
         methods[UNRESTORED, bits] = partial(coarse, bits, None)
         methods |= {(entry.name, bits): partial(coarse, bits, entry) for entry in entries}
     return methods
-
-
-def _read_reference(path: Path, plan: Plan) -> np.ndarray:
-    """B-scans are matched by their file's name less its suffix. A table of one file is taken to
-    be the whole recording's, as that of its reconstruction is."""
-    files, alines = read_boundaries(path), plan.recording.image_shape[2]
-    by_stem = {name.partition(".")[0]: rows for name, rows in files.items()}
-    if any(aline not in range(alines) for rows in files.values() for _, aline in rows):
-        raise InputError(f"{path} has A-lines beyond the recording's {alines}. Give its own table.")
-    stems = {file.path: file.path.name.partition(".")[0] for file in plan.recording.files}
-    whole = len(files) == 1 and not by_stem.keys() & stems.values()
-    truth = np.full((len(plan.scored), alines, 3), np.nan)
-    for scan, index in zip(truth, plan.scored, strict=True):
-        file, place = plan.recording.locate(index)
-        stem = stems[file.path]
-        rows = by_stem.get(f"{file.path.parent.name}/{stem}") or by_stem.get(stem, {})
-        if whole:
-            rows, place = next(iter(files.values())), index
-        scan[:] = [rows.get((place, aline), [np.nan] * 3) for aline in range(alines)]
-    return truth.transpose(0, 2, 1)
 
 
 def _mean(values: np.ndarray) -> float:
