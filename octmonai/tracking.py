@@ -18,7 +18,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from octmonai import workers
-from octmonai.errors import InputError, explain, reading
+from octmonai.errors import InputError, reading
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when mlflow is imported
 
@@ -28,6 +28,8 @@ from mlflow.exceptions import MlflowException
 
 _SQLITE = "sqlite:///"
 _ALIVE = "octmonai.alive"  # the tag of a run's host and the lock that its process holds there
+# These settings are paths of data, whose files and folders are often named after patients.
+_PRIVATE = ("dataset_dir", "background", "reference", "scanner", "truth")
 _current: ContextVar[Any] = ContextVar("run", default=None)
 
 
@@ -100,7 +102,8 @@ def tracked(
         try:
             run.tag(_ALIVE, f"{socket.gethostname()} {lock}")
             client.update_run(run.id, "RUNNING", name)
-            fresh = {key: value for key, value in settings.items() if key not in found.data.params}
+            left_out = {*found.data.params, *_PRIVATE}
+            fresh = {key: value for key, value in settings.items() if key not in left_out}
             client.log_batch(run.id, params=[Param(k, str(v)[:6000]) for k, v in fresh.items()])
             yield run
             status = "FINISHED"
@@ -108,7 +111,7 @@ def tracked(
             status = "KILLED"
             raise
         except Exception as error:
-            run.tag("error", (explain(error) or repr(error))[:5000])
+            run.tag("error", type(error).__name__)  # its message may name a patient's file
             raise
         finally:
             _current.reset(before)
