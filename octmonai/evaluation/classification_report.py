@@ -16,6 +16,7 @@ from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_repor
 from octmonai.evaluation.reporting import reporting
 from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
 from octmonai.inference.classification import Source, as_classifier, check_kind, probabilities
+from octmonai.io.names import name_key
 from octmonai.io.tables import as_text
 from octmonai.locations import CLASSIFICATION
 from octmonai.networks.classifier import BATCH, extract_features
@@ -34,7 +35,9 @@ def evaluate_classifier(
     """Write `metrics.csv` (each class), `scores.csv` (each image) and `report.html`."""
     folder, loaded = Path(output_dir), as_classifier(model, device)
     classes = loaded.card.classes
-    if unknown := sorted(set(images.classes) - set(classes)):
+    by_key = {name_key(name): name for name in classes}
+    class_of = {own: own if own in classes else by_key.get(name_key(own)) for own in images.classes}
+    if unknown := [own for own, name in class_of.items() if not name]:
         raise InputError(f"{images} has the class {unknown[0]!r}. {loaded.folder} knows {classes}.")
     for file in images.files:
         check_kind(loaded, file)
@@ -42,7 +45,7 @@ def evaluate_classifier(
         images, [loaded], part, split, partial(split_cases, images, test=0.3)
     )
     cases = [images.case_of[index] for index in scored]
-    labels, subjects = np.array([c.label for c in cases]), [c.subject for c in cases]
+    labels, subjects = np.array([class_of[c.label] for c in cases]), [c.subject for c in cases]
     network: Any = loaded.network
 
     def features_of(start: int) -> torch.Tensor:

@@ -1,11 +1,13 @@
 """`boundaries.csv`: a row for each A-line, with depths in pixel rows and empty where unseen."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from octmonai.errors import InputError, concerning
 from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 
 class Choroid(NamedTuple):
@@ -38,7 +41,9 @@ def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]
     for line, row in read_rows(path, COLUMNS):
         with concerning(f"{path}, line {line}"):
             bscan, aline, *depths = (_pixels(row[column], column) for column in COLUMNS[1:])
-            file = found[row["file"].replace("\\", "/").removeprefix("./")]
+            if not row["file"]:
+                raise InputError("file is empty. Fill it, or delete that line.")
+            file = found[normalize("NFC", row["file"]).replace("\\", "/").removeprefix("./")]
             if file.setdefault((int(bscan), int(aline)), depths) is not depths:
                 raise InputError("it repeats an A-line. Correct or delete that line.")
     return found
@@ -46,9 +51,15 @@ def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]
 
 def _pixels(cell: str, column: str) -> float:
     """A depth may be missing, which R writes as NA. A B-scan or A-line is a whole number."""
+    # Only the ILM can lie in an image's first ten rows, and a deep ILM has a deeper BM.
+    if column != "ilm" and _THOUSANDS.fullmatch(cell):
+        raise InputError(
+            f"{column} is {cell!r}, whose separator could mark thousands or decimals. "
+            "Save the table with no thousands separators and at most two decimals."
+        )
     with suppress(ValueError):
         number = math.nan if cell in ("", "NA") else float(cell.replace(",", "."))
         is_depth = math.isnan(number) or -1 <= number < math.inf
-        if number.is_integer() if column in ("bscan", "aline") else is_depth:
+        if (number >= 0 and number.is_integer()) if column in ("bscan", "aline") else is_depth:
             return number
     raise InputError(f"{column} is {cell[:40]!r}, no pixel number. Correct or delete that line.")

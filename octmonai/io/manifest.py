@@ -2,11 +2,13 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from octmonai.errors import InputError, note
+from octmonai.io.names import FileFinder, Spellings, name_key
 from octmonai.io.tables import as_text, read_rows
 
 MANIFEST = "manifest.csv"
@@ -25,7 +27,8 @@ class Case(NamedTuple):
 def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[Case]:
     """Columns `subject` and `main`, and any of `label`, `part` and `optional`."""
     cases: list[Case] = []
-    spellings: dict[tuple[str, str], str] = {}
+    # `P01` and `p01` as two subjects would put one person on both sides of a split.
+    subjects, labels, find = Spellings(), Spellings(), FileFinder(path.parent)
     for line, row in read_rows(path, ("subject", main)):
         if not cases and (unused := set(row) - {"", "subject", "label", "part", main, *optional}):
             known = ", ".join(("label", "part", *optional))
@@ -35,7 +38,7 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
             raise InputError(
                 f"{path}, line {line}: {empty[0]} is empty. Fill it, or delete the line."
             )
-        paths = {name: path.parent / row[name].replace("\\", "/") for name in columns}
+        paths = {name: find(row[name]) for name in columns}
         if missing := [file for file in paths.values() if not file.is_file()]:
             raise InputError(
                 f"{path}, line {line}: {missing[0]} is no file. "
@@ -43,13 +46,8 @@ def read_manifest(path: Path, main: str, optional: Sequence[str] = ()) -> list[C
             )
         if (part := row.get("part", "").lower()) not in (PARTS if "part" in row else ("",)):
             raise InputError(f"{path}, line {line}: part is {part!r}. Use {', '.join(PARTS)}.")
-        # `P01` and `p01` as two subjects would put one person on both sides of a split.
-        subject, label = (
-            spellings.setdefault((key, " ".join(text.lower().split())), text)
-            for key in ("subject", "label")
-            for text in [row.get(key, "").removeprefix("./")]
-        )
-        cases.append(Case(subject, label, paths, part))
+        subject, label = (row.get(key, "").removeprefix("./") for key in ("subject", "label"))
+        cases.append(Case(subjects(subject), labels(label), paths, part))
     if not cases:
         raise InputError(f"{path} lists no images. Add a line for each file.")
     if shared := _shared_subject(cases, "part"):
@@ -81,16 +79,9 @@ def paired_by_name(
 
     What is left of a path is `[label/][subject/]name`.
     """
-    word = re.compile(f"(?<![a-z])({'|'.join((main, *optional))})(?![a-z])", re.IGNORECASE)
-    groups: dict[str, dict[str, Path]] = {}
-    for file in files:
-        name = file.relative_to(root).as_posix().removesuffix(".gz").rpartition(".")[0]
-        if len(kinds := {found.lower() for found in word.findall(name)}) == 1:
-            kind, group = kinds.pop(), groups.setdefault(word.sub("*", name), {})
-            if group.setdefault(kind, file) != file:
-                raise InputError(f"{file} and {group[kind]} have the same name. Remove one.")
+    groups = _partners(root, files, (main, *optional))
     wanted = {main, *(kind for group in groups.values() for kind in group)}
-    cases = []
+    cases, spell_subject, spell_label = [], Spellings(), Spellings()
     for name, group in groups.items():
         if missing := sorted(wanted - set(group)):
             raise InputError(
@@ -98,8 +89,9 @@ def paired_by_name(
             )
         folders = [part for part in name.split("/")[:-1] if part != "*"]
         refuse_part_folders(root, folders)
-        label = folders[0] if len(folders) > 1 else ""
-        cases.append(Case(folders[bool(label)].lower() if folders else "", label, group))
+        label = spell_label(folders[0]) if len(folders) > 1 else ""
+        owner = spell_subject(folders[bool(label)]).lower() if folders else ""
+        cases.append(Case(owner, label, group))
     if subject := _shared_subject(cases, "label"):
         raise InputError(
             f"{root} has a folder {subject} in several others, so those may be the subjects and "
@@ -110,6 +102,28 @@ def paired_by_name(
         named = (", ".join(names[:3]) + ", ..." * (len(names) > 3) for names in (subjects, labels))
         note("The folders give the subjects ({}) and the labels ({}).".format(*named))
     return cases
+
+
+def _partners(
+    root: Path, files: Iterable[Path], kinds: Sequence[str]
+) -> dict[str, dict[str, Path]]:
+    """The files by their path, with a `*` for the word that names their kind, and then by kind."""
+    word = re.compile(f"(?<![a-z])({'|'.join(kinds)})(?![a-z])", re.IGNORECASE)
+    named = []
+    for file in files:
+        name = file.relative_to(root).as_posix().removesuffix(".gz").rpartition(".")[0]
+        if len(found := {each.lower() for each in word.findall(name)}) == 1:
+            named.append((word.sub("*", name), found.pop(), file))
+    # Spelling counts only where it alone tells two files of one kind apart.
+    counts = Counter((name_key(name), kind) for name, kind, _ in named)
+    exact = {key for (key, _), count in counts.items() if count > 1}
+    spell = Spellings()
+    groups: dict[str, dict[str, Path]] = {}
+    for name, kind, file in named:
+        group = groups.setdefault(name if name_key(name) in exact else spell(name), {})
+        if group.setdefault(kind, file) != file:
+            raise InputError(f"{file} and {group[kind]} have the same name. Remove one.")
+    return groups
 
 
 def refuse_part_folders(root: Path, folders: Iterable[str]) -> None:

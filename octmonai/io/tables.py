@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from octmonai.errors import InputError, reading
@@ -30,19 +31,46 @@ def read_rows(path: Path, needed: Sequence[str]) -> Iterator[tuple[int, dict[str
     )
     start = next((n for n, cells in enumerate(cells_of) if cells >= set(needed)), 0)
     heading = lines[start] if lines else ""
-    table = csv.reader(
-        lines[start:], delimiter=max(",;\t", key=heading.count), skipinitialspace=True
-    )
-    with reading(path, "Save it as UTF-8 CSV."):
-        names = [name.strip().lower() for name in next(table, [])]
-        twice = [name for name in names if name and names.count(name) > 1]
-        if wrong := twice or [name for name in needed if name not in names]:
-            raise InputError(f"{path} needs one column called {wrong[0]}. Use {','.join(needed)}.")
-        for cells in (cells for cells in table if "".join(cells).strip()):
-            if "".join(cells[len(names) :]).strip():
-                raise InputError(
-                    f"{path}, line {start + table.line_num}: it has more cells than the heading. "
-                    "Correct that line, and put quotes around any cell that holds a comma."
-                )
+    records = _records(path, lines, start, max(",;\t", key=heading.count))
+    names = [name.strip().lower() for name in next(records, (0, []))[1]]
+    twice = [name for name in names if name and names.count(name) > 1]
+    if wrong := twice or [name for name in needed if name not in names]:
+        raise InputError(f"{path} needs one column called {wrong[0]}. Use {','.join(needed)}.")
+    for line, cells in records:
+        if "".join(cells[len(names) :]).strip():
+            raise InputError(
+                f"{path}, line {line}: it has more cells than the heading. "
+                "Correct that line, and put quotes around any cell that holds a comma."
+            )
+        if "".join(cells).strip():
             own = dict(zip(names, map(str.strip, cells), strict=False))
-            yield start + table.line_num, dict.fromkeys(names, "") | own
+            yield line, dict.fromkeys(names, "") | own
+
+
+def _records(
+    path: Path, lines: list[str], start: int, delimiter: str
+) -> Iterator[tuple[int, list[str]]]:
+    """The first line's number and the cells of each row from `lines[start]`, the heading.
+
+    A quoted cell may run over several lines, as a spreadsheet's notes do, but not over other rows.
+    """
+    read = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    table, first, columns = read(lines[start:]), start, 0
+    try:
+        for cells in table:
+            end = start + table.line_num
+            columns = columns or sum(map(bool, cells))
+            if end > first + 1:
+                list(read(lines[first:end], strict=True))
+                quoted = sum(cell.count(delimiter) for cell in cells if "\n" in cell)
+                if len(cells) < columns or quoted >= columns - 1:
+                    raise csv.Error
+            yield first + 1, cells
+            first = end
+    except csv.Error:
+        if '"' not in lines[first]:
+            raise InputError(f"{path}, line {first + 1} is too long. Save it as CSV.") from None
+        raise InputError(
+            f'{path}, line {first + 1}: a quote (") is not closed on that line, and would take in '
+            "the rows below. Close or delete it."
+        ) from None

@@ -10,6 +10,7 @@ from octmonai.io.atomic import identity
 from octmonai.io.facts import Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
 from octmonai.io.manifest import MANIFEST, Case, read_manifest, refuse_part_folders
+from octmonai.io.names import Spellings
 from octmonai.recordings.finding import Paths, as_paths, files_under
 from octmonai.recordings.scans import Scans
 
@@ -52,10 +53,11 @@ def open_labelled(paths: Paths | None) -> LabelledImages:
         cases = read_manifest(source, "image")
     else:
         names = [file.relative_to(source) for file in images_under(source)]
+        subjects, labels = Spellings(), Spellings()
         cases = [
             Case(
-                name.parts[1].lower() if len(name.parts) > 2 else name.as_posix(),
-                name.parts[0] if len(name.parts) > 1 else "",
+                subjects(name.parts[1]).lower() if len(name.parts) > 2 else name.as_posix(),
+                labels(name.parts[0]) if len(name.parts) > 1 else "",
                 {"image": source / name},
             )
             for name in names

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import InputError
+from octmonai.io.names import name_key
 from octmonai.signal.picking import evenly
 
 
@@ -43,8 +44,13 @@ class Scans:
 
     @property
     def subjects(self) -> list[Path]:
-        """Each B-scan's folder, which stands for its subject."""
-        return [file.path.parent for file in self.files for _ in range(file.shape[0])]
+        """Each B-scan's folder, which stands for its subject. `P01` and `p01` are one."""
+        first: dict[str, Path] = {}
+        folders = {
+            folder: first.setdefault(name_key(str(folder.resolve())), folder)
+            for folder in dict.fromkeys(file.path.parent for file in self.files)
+        }
+        return [folders[file.path.parent] for file in self.files for _ in range(file.shape[0])]
 
     def spread(self, indices: Sequence[int] | None = None, count: int = 8) -> list[int]:
         """At most `count` evenly spaced B-scans, of `indices` or of all."""
