@@ -13,7 +13,8 @@ def name_key(name: str) -> str:
     >>> name_key("M\\u00fcller  A") == name_key("MU\\u0308LLER a")
     True
     """
-    visible = "".join(letter for letter in name if letter.isprintable() or letter.isspace())
+    spaced = " ".join(name.split())
+    visible = "".join(each for each in spaced if unicodedata.category(each) not in ("Cc", "Cf"))
     folded = unicodedata.normalize("NFKC", visible).casefold()
     return " ".join(unicodedata.normalize("NFKC", folded).split()).rstrip(".")
 
