@@ -18,8 +18,8 @@ from octmonai.inference.model import ModelCard, save_model
 from octmonai.inference.restoration import restore_bscan, shipped_model
 from octmonai.networks import build_network
 from octmonai.segment import views
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.quantisation import truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate import materials
 from octmonai.simulate.clinic import clinical_picture, clinical_scene
 from octmonai.simulate.eye import random_eye, section

@@ -8,8 +8,8 @@ import numpy as np
 
 from octmonai.metrics import psnr, ssim
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import EMPTY_POWER, reconstruct_bscan, reconstruct_field
 from octmonai.signal.display import resize, to_picture
-from octmonai.signal.reconstruction import EMPTY_POWER, reconstruct_bscan, reconstruct_field
 from octmonai.threads import in_order
 
 
@@ -26,11 +26,12 @@ def measure_quality(
     pair_of: Callable[[int], tuple[np.ndarray, np.ndarray]], bscans: Iterable[int], scanner: Scanner
 ) -> Quality:
     """`pair_of` gives a B-scan's codes after and before packing. The scanner needs `display_db`."""
+    linear = scanner.replace(background="mean") if scanner.background == "robust" else scanner
 
     def score(index: int) -> tuple[float, float, float]:
         pair = pair_of(index)
         after, before = (resize(to_picture(reconstruct_bscan(c, scanner), scanner)) for c in pair)
-        error = reconstruct_field(pair[0], scanner) - reconstruct_field(pair[1], scanner)
+        error = reconstruct_field(pair[0], linear) - reconstruct_field(pair[1], linear)
         return psnr(after, before), ssim(after, before), float(np.mean(np.abs(error) ** 2))
 
     scores = list(in_order(score, bscans))

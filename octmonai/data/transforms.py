@@ -14,14 +14,16 @@ from typing import Any
 import numpy as np
 import torch
 from monai.config import KeysCollection, NdarrayOrTensor
+from monai.data import MetaTensor
 from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.decoding import decode, to_codes
 from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
-from octmonai.signal.quantisation import truncate
-from octmonai.signal.reconstruction import reconstruct, reconstruct_bscan
+from octmonai.signal.quantisation import scanner_of, truncate, with_bit_depth
+from octmonai.signal.reconstruction import reconstruct
 
 Profile = Scanner | str | PathLike[str]
 Item = Mapping[Hashable, Any]
@@ -34,7 +36,7 @@ def as_scanner(scanner: Profile | None) -> Any:
 
 def on_array(function: Callable[[np.ndarray], np.ndarray], data: Any) -> NdarrayOrTensor:
     """Apply an array function, and give a tensor back for a tensor."""
-    result = function(convert_to_numpy(data))
+    result = function(np.asarray(convert_to_numpy(data)))
     if not isinstance(data, torch.Tensor):
         return result
     dtype = torch.float32 if result.dtype.kind == "f" else torch.int32  # uint16 lacks most ops
@@ -45,7 +47,7 @@ def recorded_by(scanner: Any, item: Item, key: Hashable) -> Scanner:
     """The scanner of `item[key]`: the item's own if it has one, and as `Quantized` left it."""
     scanner = item.get("scanner", scanner)
     if f"{key}_bits" not in item:
-        return scanner
+        return scanner_of(item.get(key), scanner)
     return scanner.decoded().at_bits(int(item[f"{key}_bits"]))
 
 
@@ -55,21 +57,29 @@ def codes_of(array: np.ndarray, scanner: Scanner, item: Item) -> np.ndarray:
 
 
 class Quantize(Transform):
-    """Keep the top `bits` bits of each code (the first paper's equation 1)."""
+    """Keep the top `bits` bits of each code (the first paper's equation 1).
+
+    The result carries its new bit depth: a tensor in its `meta`, and an array as `bit_depth`.
+    """
 
     def __init__(self, scanner: Profile, bits: int) -> None:
         self.scanner, self.bits = as_scanner(scanner), bits
 
     def __call__(self, data: NdarrayOrTensor) -> NdarrayOrTensor:
-        return on_array(self._truncate, data)
+        def quantize(values: np.ndarray) -> np.ndarray:
+            codes, scanner = to_codes(values, scanner_of(data, self.scanner))
+            return truncate(codes if values.ndim == 3 else codes[0], scanner.bits, self.bits)
 
-    def _truncate(self, values: np.ndarray) -> np.ndarray:
-        codes, _ = to_codes(values, self.scanner)
-        return truncate(codes if values.ndim == 3 else codes[0], self.scanner.bits, self.bits)
+        result = on_array(quantize, data)
+        if isinstance(result, np.ndarray):
+            return with_bit_depth(result, self.bits, decoded=True)
+        marked = result if isinstance(result, MetaTensor) else MetaTensor(result)
+        marked.meta = marked.meta | {"bit_depth": self.bits}
+        return marked
 
 
 class Reconstruct(Transform):
-    """Codes to dBFS images. After `Quantize`, give the same `bits`."""
+    """Codes to dBFS images. `bits` is for truncated codes that do not carry their bit depth."""
 
     def __init__(self, scanner: Profile, bits: int | None = None) -> None:
         self.scanner = (
@@ -77,7 +87,7 @@ class Reconstruct(Transform):
         )
 
     def __call__(self, data: NdarrayOrTensor) -> NdarrayOrTensor:
-        return on_array(lambda codes: reconstruct(codes, self.scanner), data)
+        return on_array(partial(reconstruct, scanner=scanner_of(data, self.scanner)), data)
 
 
 class Quantized(MapTransform):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from octmonai.evaluation.plan import Plan
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import resize, to_picture
 from octmonai.signal.quantisation import truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
 
 _FITTED_BSCANS = 24
 

@@ -21,11 +21,13 @@ from octmonai.io.profiles import profile_files, save_scanner
 from octmonai.recordings import Recording, open_recording
 from octmonai.recordings.blanks import partners
 from octmonai.recordings.finding import find_files
-from octmonai.recordings.opening import mean_spectrum
+from octmonai.recordings.opening import mean_spectrum, open_blank
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background, mean_aline
+from octmonai.signal.bscan import reconstruct_bscan
+from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.picking import evenly
-from octmonai.signal.reconstruction import FEW_ALINES, reconstruct_bscan
+from octmonai.signal.reconstruction import FEW_ALINES
 
 _ALINES, _BSCANS = 192, 64
 _OPTICS = ("resample", "wavelengths", "phase", "dispersion", "axial_um")
@@ -75,6 +77,7 @@ def calibrate(
             print(f"peak width: {spans[1]} bins, from {spans[0]}")
 
     optics = {key: getattr(after, key) for key in _OPTICS}
+    optics["noise_db"] = _with_floor(after, recording, blanks).noise_db
     if recording.layout.reference and recording.files[0].reference:
         optics["reference"] = None  # each recording brings its own
     profile = recording.layout.replace(**optics)
@@ -85,11 +88,19 @@ def calibrate(
     return profile
 
 
+def _with_floor(scanner: Scanner, recording: Recording, blanks: Sequence[Path]) -> Scanner:
+    """Blanks come first, because a bright mirror raises the floor of its own recording."""
+    first_bscans = (open_blank(path, recording.layout)[0] for path in blanks)
+    scanner = with_measured_floor(scanner, (), first_bscans)
+    wide = (codes for codes in recording.examples() if len(codes) >= FEW_ALINES)
+    return with_measured_floor(scanner, wide)
+
+
 def _fringes(recording: Recording, blanks: Sequence[Path], keep_mean: bool) -> np.ndarray:
     """A spread of sound A-lines less their background. A mirror's fringe is in its mean A-line,
     so with `keep_mean` only a recorded background is taken off."""
     scanner, picked = recording.scanner, recording.spread(count=_BSCANS)
-    spectra = {path: mean_spectrum(path, recording.layout) for path in blanks}
+    spectra = {path: mean_spectrum(open_blank(path, recording.layout)) for path in blanks}
     lines = []
     for index in picked:
         codes = recording[index]

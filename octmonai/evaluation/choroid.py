@@ -19,9 +19,9 @@ from octmonai.evaluation.summary import FULL_DEPTH, UNRESTORED, Row
 from octmonai.evaluation.truth import check_same_eye, read_truth
 from octmonai.inference.segmentation import Segmenter, networks
 from octmonai.segment.scans import Spacing, segment_scans
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import to_picture
 from octmonai.signal.quantisation import truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
 
 Imager = Callable[[int], np.ndarray]  # from a B-scan's number to its image in dBFS
 EMPTY_UM, EMPTY_PIXELS = 100, 25  # the error that an A-line without a CSI counts as

@@ -16,9 +16,9 @@ from octmonai.evaluation.summary import UNRESTORED
 from octmonai.inference.model import Model
 from octmonai.inference.restoration import match, restore_bscan
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.quantisation import truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate.eye import Dome, Eye, Vessel, random_eye
 from octmonai.simulate.instrument import Instrument, record
 from octmonai.simulate.scene import Scene

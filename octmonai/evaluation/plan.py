@@ -10,14 +10,22 @@ import torch
 from monai.utils import ensure_tuple
 
 from octmonai.data.splits import split_recording
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, concerning, without_notes
 from octmonai.evaluation.held_out import held_out
 from octmonai.evaluation.summary import PAPER_BITS
 from octmonai.inference.model import Model, load_model
-from octmonai.inference.restoration import Restored, check_restores_fringes, match, restore_bscan
+from octmonai.inference.restoration import (
+    Restored,
+    check_restores_fringes,
+    match,
+    prepare,
+    restore_bscan,
+)
 from octmonai.locations import bundle_path
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
+from octmonai.signal.noise import with_measured_floor
+from octmonai.signal.quantisation import truncate
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,8 @@ def plan_evaluation(
     split_by = partial(split_recording, recording)
     fitted_on, scored, description = held_out(recording, loaded, part, split, split_by)
 
+    # As `restore` measures it. Coarse codes with repeats show it only in their average.
+    recording.measure_floor()
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
     default = [depth for depth in PAPER_BITS if depth < scanner.bits] or [2]
     default += [b for m in loaded if not set(m.card.bits) & set(default) for b in m.card.bits]
@@ -70,8 +80,9 @@ def plan_evaluation(
     depths = sorted(set(default if bits is None else ensure_tuple(bits)))
     recording.check_reference_for(depths[-1])
     with concerning(recording):
+        examples = list(recording.examples())
         entries = {
-            depth: _entries(loaded, scanner.at_bits(depth), texture_seed) for depth in depths
+            depth: _entries(loaded, scanner, depth, examples, texture_seed) for depth in depths
         }
     for model in loaded:
         if not set(model.card.bits) & set(depths):
@@ -79,7 +90,14 @@ def plan_evaluation(
     return Plan(recording, scanner, fitted_on, scored, description, entries)
 
 
-def _entries(models: list[Model], scanner: Scanner, texture_seed: int | None) -> list[Entry]:
+def _entries(
+    models: list[Model],
+    full: Scanner,
+    bits: int,
+    examples: list[np.ndarray],
+    texture_seed: int | None,
+) -> list[Entry]:
+    scanner = full.at_bits(bits)
     entries: list[Entry] = []
     names: list[str] = []
     for model in (model for model in models if scanner.bits in model.card.bits):
@@ -90,4 +108,10 @@ def _entries(models: list[Model], scanner: Scanner, texture_seed: int | None) ->
         if texture_seed is not None and not card.picture_size:
             textured = f"{name}_synthetic_texture"
             entries.append(replace(entries[-1], name=textured, texture_seed=texture_seed))
+        if not card.scanner:  # an adapted model brings the floor that it was trained with
+            coarse = [truncate(codes, full.bits, bits) for codes in examples]
+            with without_notes():
+                alone = with_measured_floor(scanner.without("noise_db"), coarse)
+                unknown = prepare(model, alone, None, coarse)
+            entries.append(Entry(f"{name}_floor_unknown", *unknown))
     return entries

@@ -8,9 +8,9 @@ from scipy.ndimage import uniform_filter, uniform_filter1d
 
 from octmonai.scanner import Scanner
 from octmonai.signal.background import background
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.gridding import dispersion_phase, window_weights
-from octmonai.signal.reconstruction import reconstruct_bscan
 
 Imager = Callable[[np.ndarray], np.ndarray]  # from full-depth codes to an image in their dBFS
 WIDTH, FEWEST_ALINES = 3, 24

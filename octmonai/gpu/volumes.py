@@ -12,6 +12,10 @@ from torch import Tensor
 from octmonai.gpu.transform import Transform
 from octmonai.scanner import Scanner
 from octmonai.signal import reconstruction
+from octmonai.signal.decoding import decode
+from octmonai.signal.noise import EXAMPLES, at_bits
+from octmonai.signal.picking import evenly
+from octmonai.signal.quantisation import scanner_of
 
 CHUNK = 2**24  # samples at a time, which need about 30 bytes each on the device
 _MAX_PINNED = 2**31  # bytes of result that may be locked in memory, so that no copy waits
@@ -21,16 +25,22 @@ _UNUSUAL = ("full_scale", "crop", "keep_alines", "bidirectional", "lost_bscans")
 
 def reconstruct_on(device: torch.device, codes: Any, scanner: Scanner, bits: int | None) -> Any:
     """`reconstruct`, for an array, or for a tensor that is on `device` and stays there."""
-    resident = torch.is_tensor(codes)
+    resident, scanner = torch.is_tensor(codes), scanner_of(codes, scanner)
     if _suits(codes, scanner):
         with warnings.catch_warnings(action="ignore"):  # that a mapped file is read-only
             volume = torch.as_tensor(codes).detach().as_subclass(Tensor)
         volume = volume.reshape(-1, *codes.shape[-2:])
         middle = volume[len(volume) // 2].cpu().numpy()
-        transform = Transform(scanner, bits, device, fused=resident and volume.numel() >= CHUNK)
+        examples = (volume[at].cpu().numpy() for at in evenly(len(volume), EXAMPLES))
+        coarse = at_bits(
+            scanner.decoded(),
+            scanner.bits if bits is None else bits,
+            (decode(values[None], scanner)[0] for values in examples),
+        )
+        transform = Transform(scanner, coarse, device, fused=resident and volume.numel() >= CHUNK)
         images = (_in_place if resident else _there_and_back)(volume, transform, device)
         if transform.saw_only_codes():
-            reconstruction.admit(middle, scanner, bits)  # for its notes on the background
+            reconstruction.admit(middle, scanner, None)  # for its notes on the background
             images = images if codes.ndim == 3 else images[0]
             return images if resident else images.numpy()
     # The CPU knows every layout, and what to say of values that are no codes.

@@ -11,8 +11,8 @@ from octmonai.io.atomic import protect
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
 from octmonai.recordings import Images, Recording
+from octmonai.signal.bscan import reconstruct_bscan, reconstruct_field
 from octmonai.signal.display import with_levels
-from octmonai.signal.reconstruction import reconstruct_bscan, reconstruct_field
 from octmonai.signal.repeats import average_deviation, average_power
 
 WHITE_UNCERTAINTY_DB = 10

@@ -7,6 +7,7 @@ import numpy as np
 
 from octmonai.scanner import Scanner
 from octmonai.signal import reconstruction
+from octmonai.signal.quantisation import scanner_of
 
 _WORTH_COPYING = 2**25  # samples: the cores finish fewer in a few milliseconds
 
@@ -26,5 +27,7 @@ def reconstruct(codes: Any, scanner: Scanner, bits: int | None = None) -> Any:
         if torch.is_tensor(codes) and codes.is_cuda:
             return reconstruct_on(codes.device, codes, scanner, bits)
         if np.prod(np.shape(codes)) >= _WORTH_COPYING:
-            return reconstruct_on(default_device(), np.asarray(codes), scanner, bits)
+            return reconstruct_on(
+                default_device(), np.asarray(codes), scanner_of(codes, scanner), bits
+            )
     return reconstruction.reconstruct(codes, scanner, bits)

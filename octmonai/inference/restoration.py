@@ -1,5 +1,6 @@
 """Restoring arrays of fringes with a model."""
 
+from collections.abc import Iterable
 from functools import cache
 from os import PathLike
 from typing import NamedTuple
@@ -10,11 +11,13 @@ from octmonai.errors import InputError, note
 from octmonai.inference.model import Model, load_model
 from octmonai.locations import bundle_path
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import from_picture, resize, to_picture
 from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.finishing import finish, own_estimate
-from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
-from octmonai.signal.reconstruction import admit, reconstruct_bscan
+from octmonai.signal.noise import estimate_floor, with_measured_floor
+from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db, truncate
+from octmonai.signal.reconstruction import admit, examples_of
 from octmonai.signal.repeats import average_deviation, average_power
 from octmonai.signal.texture import add_texture
 from octmonai.threads import in_parallel
@@ -41,8 +44,7 @@ def restore(
     `model` is a trained bundle folder, or the shipped model if None. `texture` adds synthetic
     speckle that `seed` fixes.
     """
-    volume, scanner = admit(codes, scanner, bits)
-    model, scanner = match(model, scanner, needs_error=texture)
+    volume, model, scanner = _prepare_array(codes, scanner, bits, model, needs_error=texture)
     images, _ = restore_volume(volume, scanner, model, seed if texture else None)
     images = average_power(images, scanner.repeats)
     return images if np.ndim(codes) == 3 else images[0]
@@ -52,12 +54,57 @@ def restore_with_uncertainty(
     codes: np.ndarray, scanner: Scanner, bits: int | None = None, model: ModelSource = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """`restore`'s images, and each pixel's expected error as a standard deviation in dB."""
-    volume, scanner = admit(codes, scanner, bits)
-    model, scanner = match(model, scanner, needs_error=True)
+    volume, model, scanner = _prepare_array(codes, scanner, bits, model, needs_error=True)
     images, deviations = restore_volume(volume, scanner, model, uncertainty=True)
     images = average_power(images, scanner.repeats)
     deviations = average_deviation(deviations, scanner.repeats)
     return (images, deviations) if np.ndim(codes) == 3 else (images[0], deviations[0])
+
+
+def _prepare_array(
+    codes: np.ndarray, scanner: Scanner, bits: int | None, model: ModelSource, needs_error: bool
+) -> tuple[np.ndarray, Model, Scanner]:
+    volume, scanner = admit(codes, scanner, None)
+    scanner = with_measured_floor(scanner, examples_of(volume))
+    model, coarse = prepare(model, scanner, bits, examples_of(volume), needs_error)
+    return np.asarray(truncate(volume, scanner.bits, coarse.bits)), model, coarse
+
+
+def prepare(
+    source: ModelSource,
+    recorded: Scanner,
+    bits: int | None,
+    examples: Iterable[np.ndarray],
+    needs_error: bool = False,
+) -> tuple[Model, Scanner]:
+    """The model and the scanner that restore a recording at `bits`, with one floor for all of it.
+
+    The floor is the scanner's; or else the one that the model was adapted to; or else estimated
+    from `examples`, which are some of the B-scans before truncation.
+    """
+    model, scanner = match(
+        source, recorded if bits is None else recorded.at_bits(bits), needs_error
+    )
+    if model.card.picture_size:
+        return model, scanner
+    if scanner.noise_db is None:
+        scanner = scanner.replace(noise_db=estimate_floor([*examples], recorded))
+        note(
+            f"noise_db is not set; using {scanner.noise_db}, estimated from the "
+            f"{recorded.bits}-bit codes. Measure it with --background for a truer image."
+        )
+    if not (worth_restoring(scanner) or scanner.lossy):
+        note(f"There is nothing to remove, so this is the plain image: {_why_harmless(scanner)}.")
+    return model, scanner
+
+
+def _why_harmless(scanner: Scanner) -> str:
+    if scanner.bits >= FULL_BITS or scanner.noise_db is None:
+        return f"{scanner.bits} bits are already full depth"
+    return (
+        f"restoration removes quantisation noise, and that of {scanner.bits} bits lies "
+        f"{scanner.noise_db - quantisation_db(scanner):.0f} dB below the scanner's own noise"
+    )
 
 
 @cache
@@ -106,8 +153,6 @@ def match(
     elif trained and scanner.noise_db is None:
         note(f"noise_db is not set; using {trained.noise_db}, which the model was trained with.")
         scanner = scanner.replace(noise_db=trained.noise_db)
-    if scanner.noise_db is None and scanner.bits < FULL_BITS:
-        note("noise_db is not set, so the level of empty space is estimated for each B-scan.")
     if scanner.bits not in model.card.bits and scanner.bits < FULL_BITS:
         raise InputError(f"{scanner.bits}-bit codes cannot be restored. Record at least 2 bits.")
     return model, scanner

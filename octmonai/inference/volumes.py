@@ -9,23 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning, note
-from octmonai.inference.model import Model
+from octmonai.errors import InputError, concerning
 from octmonai.inference.outputs import image_output, uncertainty_output
 from octmonai.inference.restoration import (
     ModelSource,
-    as_model,
-    match,
+    prepare,
     restore_volume,
-    worth_restoring,
 )
 from octmonai.io.writers import files_written, holds_pictures
 from octmonai.recordings import Recording
-from octmonai.scanner import Scanner
 from octmonai.scanner.profile import NO_SIGNAL_DB
-from octmonai.signal.display import measure_noise_db
-from octmonai.signal.quantisation import FULL_BITS, truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
+from octmonai.signal.quantisation import truncate
 
 
 class Restoration:
@@ -46,14 +40,12 @@ class Restoration:
         self.out, self.uncertainty = Path(out), Path(uncertainty) if uncertainty else None
         if self.uncertainty and self.uncertainty.resolve() == self.out.resolve():
             raise InputError(f"{out} is named for both the image and its uncertainty. Change one.")
-        scanner, model = recording.scanner_at(bits), as_model(model)
+        needs_error = bool(uncertainty) or texture_seed is not None
         with concerning(recording):
-            matched = match(model, scanner, bool(uncertainty) or texture_seed is not None)
-        self.model: Model = matched[0]
-        self.scanner: Scanner = matched[1]
-        if not (worth_restoring(self.scanner) or self.scanner.lossy or model.card.picture_size):
-            note(f"{self.scanner.bits} bits leave nothing to restore, so this is the plain image.")
-        self._suggest_floor()
+            recording.measure_floor()
+            self.model, self.scanner = prepare(
+                model, recording.scanner, bits, recording.examples(), needs_error
+            )
 
     def save(self) -> list[Path]:
         with self._writer() as write:
@@ -119,14 +111,3 @@ class Restoration:
         sample = np.array([recording[index] for index in recording.spread()])
         sample = truncate(sample, recording.scanner.bits, self.scanner.bits)
         return restore_volume(sample, self.scanner, self.model)[0]
-
-    def _suggest_floor(self) -> None:
-        """Measuring it here would give `--bits` what no low-bit recording has."""
-        recording = self.recording
-        if (
-            self.scanner.noise_db is None
-            and self.scanner.bits < FULL_BITS <= recording.scanner.bits
-        ):
-            image = reconstruct_bscan(recording[recording.spread(count=1)[0]], recording.scanner)
-            floor = measure_noise_db(image[None, recording.scanner.shown])
-            note(f"At full depth it lies at {floor:.1f}. For better images, set that as noise_db.")

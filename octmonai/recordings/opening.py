@@ -92,7 +92,7 @@ def check_recording(
     """`open_recording` for files that are open."""
     recording = Recording(files, checked_layout(files, given), [*profile_files, *blanks])
     if blanks:
-        recording.use_reference(_background(recording, blanks))
+        _use_blanks(recording, blanks)
     if recording.scanner.lossy:
         note(f"{recording} is LOSSY: {recording.packing_noise}.")
     if warn:
@@ -129,11 +129,10 @@ def profile_files_of(scanner: str | PathLike[str] | None, beside: Path) -> list[
     return Scanner.files(path) if path.is_file() else []
 
 
-def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
+def _use_blanks(recording: Recording, blanks: list[Path]) -> None:
     layout, own = recording.layout, recording.files[0].path if len(recording.files) == 1 else None
-    kinds = [
-        np.mean([mean_spectrum(path, layout) for path in kind], 0) for kind in partners(own, blanks)
-    ]
+    opened = [[open_blank(path, layout) for path in kind] for kind in partners(own, blanks)]
+    kinds = [np.mean([mean_spectrum(blank) for blank in kind], 0) for kind in opened]
     zero, step = code_scale(layout)
     total = np.sum(kinds, axis=0) + (len(kinds) - 1) * min(zero / step, 0)  # count mid-scale once
     if len(kinds) > 1 and total.mean() > 1.5 * recording[recording.intact[0]].mean():
@@ -141,13 +140,18 @@ def _background(recording: Recording, blanks: list[Path]) -> np.ndarray:
             f"{blanks[0]} and the other backgrounds add up to far more than {recording}. Give one "
             "for each arm, or name repeats alike but for a trailing number."
         )
-    return total
+    recording.use_reference(total)
+    recording.blanks = [kind[0][0] for kind in opened]
 
 
-def mean_spectrum(path: Path, layout: Scanner) -> np.ndarray:
-    """The mean A-line, in codes, of a recording without the sample."""
+def open_blank(path: Path, layout: Scanner) -> Recording:
+    """A recording without the sample, of any number of A-lines."""
     file = open_file(path, with_own_alines(path, layout.without(*HISTORY_KEYS)))
     if file.lost:
         raise InputError(f"{path} is damaged: {file.damage}. Send it again.")
-    blank = Recording([file], blank_layout(file, layout))
+    return Recording([file], blank_layout(file, layout))
+
+
+def mean_spectrum(blank: Recording) -> np.ndarray:
+    """The mean A-line, in codes."""
     return np.mean([mean_aline(codes, blank.scanner)[0] for codes in blank], axis=0, dtype=float)

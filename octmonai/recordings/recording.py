@@ -13,10 +13,11 @@ from octmonai.io.octz import name_bscans
 from octmonai.recordings.scans import Scans
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import HISTORY_KEYS, NO_SIGNAL_DB
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.decoding import decode
 from octmonai.signal.display import with_levels
+from octmonai.signal.noise import EXAMPLES, at_bits, with_measured_floor
 from octmonai.signal.quantisation import FULL_BITS, quantisation_db, truncate
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.signal.repeats import average_repeats, check_repeats
 from octmonai.threads import Result, in_order
 
@@ -39,6 +40,7 @@ class Recording(Scans):
         starts = zip(files, self._starts, strict=False)
         self.lost = frozenset(start + index for file, start in starts for index in file.lost)
         self.inputs = [*(file.path for file in files), *also_read]
+        self.blanks: list[np.ndarray] = []  # a B-scan of each recording without the sample
         own = files[0].reference
         self.own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
         if layout.bidirectional and (
@@ -167,7 +169,15 @@ class Recording(Scans):
     def scanner_at(self, bits: int | None) -> Scanner:
         """The scanner of `chunks(bits)`."""
         with concerning(self):
-            return self.scanner if bits is None else self.scanner.at_bits(bits)
+            return self.scanner if bits is None else at_bits(self.scanner, bits, self.examples())
+
+    def examples(self) -> Iterator[np.ndarray]:
+        """The B-scans that the recording's noise floor is taken from."""
+        return (self[index] for index in self.spread(count=EXAMPLES))
+
+    def measure_floor(self) -> None:
+        """Give the scanner the `noise_db` that the codes or the blanks show, if it has none."""
+        self.scanner = with_measured_floor(self.scanner, self.examples(), self.blanks)
 
     def scanner_with_levels(
         self, indices: Sequence[int] | None = None, noise: bool = False

@@ -1,7 +1,9 @@
 """The scanner profile: its keys, their checks, and its YAML file."""
 
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
+from statistics import NormalDist
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -57,7 +59,7 @@ class Scanner(BaseModel):
     phase: Table | None = Field(None, repr=False)
     dispersion: Table = ()
     window: Literal["hann", "hamming", "blackman", "none"] = "hann"
-    background: Literal["mean", "none"] = "mean"
+    background: Literal["robust", "mean", "none"] = "robust"
     reference: Table | None = Field(None, repr=False)
 
     noise_db: float | None = Field(None, lt=0, gt=-200)
@@ -176,13 +178,14 @@ class Scanner(BaseModel):
         return pixels
 
     def at_bits(self, bits: int) -> Self:
-        """The same scanner with a converter that keeps only the top `bits` bits."""
+        """The same scanner with a converter that keeps only the top `bits` bits.
+
+        Its `reference` becomes the mean spectrum that such a converter would have recorded.
+        """
         if bits == self.bits:
             return self
         check_bits(bits, self.bits)
-        reference = self.reference
-        if reference:  # truncation lowers a code by half a step on average
-            reference = tuple((np.add(reference, 0.5) / 2 ** (self.bits - bits) - 0.5).tolist())
+        reference = self.reference and _truncated(self.reference, self.noise_db, self.bits, bits)
         return self.model_copy(update={"bit_depth": bits, "reference": reference})
 
     @property
@@ -226,6 +229,20 @@ class Scanner(BaseModel):
         """The centre wavelength, if it is known."""
         table = self.decoded().wavelengths
         return self.wavelength_nm or (round(2 / (1 / table[0] + 1 / table[-1])) if table else None)
+
+
+@lru_cache(maxsize=32)
+def _truncated(reference: Table, noise_db: float | None, source_bits: int, bits: int) -> Table:
+    lines = blank_alines(reference, noise_db, source_bits)
+    return tuple(np.floor((lines + 0.5) / 2 ** (source_bits - bits)).mean(axis=0).tolist())
+
+
+def blank_alines(reference: Table, noise_db: float | None, bits: int) -> np.ndarray:
+    """A-lines of codes that scatter about `reference` as a noise floor of `noise_db` does."""
+    # Under a Hann window, noise of variance 1 has a median power of 24 ln 2 / samples.
+    power = 0 if noise_db is None else 10 ** (noise_db / 10) * len(reference) / (24 * np.log(2))
+    quantiles = [NormalDist().inv_cdf((at + 0.5) / 128) for at in range(128)]
+    return np.add.outer(np.multiply(quantiles, 2**bits * np.sqrt(power)), reference)
 
 
 def _table_files(profile: Path, keys: dict[str, Any]) -> dict[str, Path]:

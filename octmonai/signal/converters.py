@@ -10,11 +10,11 @@ from scipy.optimize import minimize_scalar
 
 from octmonai.metrics import psnr
 from octmonai.scanner import Scanner
-from octmonai.scanner.profile import check_bits
+from octmonai.scanner.profile import blank_alines, check_bits
 from octmonai.signal.background import background
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import resize, to_picture
 from octmonai.signal.gridding import window_weights
-from octmonai.signal.reconstruction import reconstruct_bscan
 
 _SHAPED_BITS = 2  # more than the converter has, to hold its codes once their shaping is undone
 _CAUTION = 1.15  # bright A-lines get coarser steps than the median one, and noise costs most there
@@ -58,9 +58,9 @@ class Converter:
     def scanner(self) -> Scanner:
         source, bits = self.source, self.bits + self._extra_bits
         keys: dict[str, Any] = {"dithered": self.design.dither}
-        if source.reference:
-            reference = np.array(source.reference)
-            keys["reference"] = self._in_steps(reference, reference) + 2 ** (bits - 1) - 0.5
+        if source.reference:  # which this converter would have recorded too
+            blank = blank_alines(source.reference, source.noise_db, source.bits)
+            keys["reference"] = self(blank.astype(np.float32)).mean(axis=0, dtype=float)
         if source.noise_db is not None:
             keys["noise_db"] = source.noise_db + self.gain_db
         if source.display_db:

@@ -9,16 +9,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
 from octmonai.scanner import Scanner
-from octmonai.signal.background import chosen_background, mean_aline
-from octmonai.signal.gridding import Plan, make_plan
+from octmonai.signal.background import estimate_background
+from octmonai.signal.bscan import fill_lanes
+from octmonai.signal.code_power import code_power, infer_floor_db
+from octmonai.signal.gridding import make_plan
 from octmonai.signal.kernels import image_db
 from octmonai.signal.lanes import kernel
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB
-from octmonai.signal.reconstruction import fill_lanes
 
 CHANNELS = (
     *(f"plain image, pixel {n} of the block" for n in range(4)),
@@ -42,19 +42,10 @@ CHANNELS = (
 )
 EXCESS = CHANNELS.index("noise over the full-depth floor")
 NEPERS_PER_DB = math.log(10) / 10
-_TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
-_TYPICAL_FRINGE = 150  # times the noise, in power
 # The restorer learnt from converters, which only add noise; packing also zeroes some. It then errs
 # about as much as the plain image but in other places, so a blend is better than either.
 _PACKED_TRUST = 0.4
 _CONVERTER_WEIGHT = 4  # packing noise has to be this much above a coarse converter's to count half
-
-# A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
-# thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`. That is half the mean square
-# difference of two codes, which exceeds that of their values by f (1 - f) for its fraction f.
-_SIGMA = np.geomspace(1e-4, 1, 80)
-_FRACTIONS = np.sqrt(2) * _SIGMA * ndtri(np.arange(2000.5, 4000) / 4000)[:, None] % 1
-_DISTORTION = (_FRACTIONS * (1 - _FRACTIONS)).mean(axis=0) / 2
 
 
 class Evidence(NamedTuple):
@@ -65,28 +56,19 @@ class Evidence(NamedTuple):
 
 def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     """The evidence of one B-scan of decoded codes. A missing `noise_db` is estimated from it."""
-    mean, junk = mean_aline(codes, scanner)
-    offset, plan, alines = chosen_background(mean, scanner), make_plan(scanner), len(codes)
+    background, plan, alines = estimate_background(codes, scanner), make_plan(scanner), len(codes)
+    offset, mean, junk = background.spectrum, background.mean, background.saturated
     if junk.any():  # shown their nearest sound neighbours, so that they spoil nothing around them
         sound = np.flatnonzero(~junk)
         codes = codes[sound[np.searchsorted(sound, np.arange(alines)).clip(max=len(sound) - 1)]]
     codes = fill_lanes(codes)
-    weights = plan.window**2
-    variance, line_power = _variances(codes, offset, weights)
-
-    # Powers from here on are per pixel of the image, with amplitudes in steps.
-    local = uniform_filter1d(variance, scanner.samples // 8)
-    distortion = np.minimum(np.interp(local, _SIGMA**2 + _DISTORTION, _DISTORTION), local)
-    if scanner.dithered:  # then the noise is that of a uniform quantiser, however faint the fringe
-        distortion = np.minimum(local, 1 / 12)
-    coarse, uniform = float(weights @ distortion), float(weights.sum()) / 12
-    total = float(weights @ variance) + 1e-12
+    power = code_power(codes, offset, scanner)
+    variance, line_power, local, distortion, total, coarse, uniform = power
+    weights, noise_db = plan.window**2, scanner.noise_db
+    if noise_db is None:
+        noise_db = infer_floor_db(codes, background, power, scanner)
     to_dbfs = math.log(2) * 4.0**-scanner.bits
-    if scanner.noise_db is None:
-        typical = _typical_floor(total - coarse, uniform, scanner.bits)
-        floor = max(_emptiest_power(codes, offset, plan) - 1.1 * coarse, typical)
-    else:
-        floor = 10 ** (scanner.noise_db / 10) / to_dbfs
+    floor = 10 ** (noise_db / 10) / to_dbfs
     worth = _worth(floor, uniform) * (scanner.bits < FULL_BITS)
     span = float(mean.std())
     if scanner.packing_noise_db is not None:
@@ -103,7 +85,8 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     detection = _detection_weights(mean, variance, local - distortion)
     detection *= np.sqrt(weights @ (distortion + 1e-9) / (detection**2 @ (distortion + 1e-9)))
     for look, gain in zip(looks, (plan.window, detection), strict=True):
-        image_db(codes, offset, (gain / math.sqrt(noise)).astype(np.float32), plan, 1.0, look)
+        scaled = (gain / math.sqrt(noise)).astype(np.float32)
+        image_db(codes, offset, scaled, plan, background.correction(scaled, plan), 1.0, look)
 
     overall = (
         math.log(noise / floor) / 4,
@@ -111,12 +94,12 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
         math.log1p(max(total - coarse, 0) / noise) / 2,
         math.log(span + 0.02) / 2,
         math.log1p(float(np.sqrt(weights @ variance**2 * weights.sum())) / total) - 1,
-        -1 if scanner.reference or scanner.background != "mean" else min(math.sqrt(64 / alines), 1),
+        -1 if scanner.reference or scanner.background == "none" else min(math.sqrt(64 / alines), 1),
     )
     features = np.empty(((scanner.depths + 1) // 2, (alines + 1) // 2, len(CHANNELS)), np.float32)
     _pack(looks, np.log1p(line_power / noise) / 2, np.array(overall, np.float32), features)
     trust = np.float32(worth) * ~junk
-    return Evidence(features.transpose(2, 0, 1), 10 * math.log10(floor * to_dbfs), trust)
+    return Evidence(features.transpose(2, 0, 1), noise_db, trust)
 
 
 def _worth(floor: float, added: float) -> float:
@@ -134,36 +117,6 @@ def _detection_weights(mean: np.ndarray, variance: np.ndarray, fringe: np.ndarra
     two_codes = variance < 1.3 * share * (1 - share)
     edges = np.sin(np.linspace(0.02, np.pi - 0.02, len(mean), dtype=np.float32)) ** 0.5
     return np.where(two_codes, rarity, 1) * edges * (fringe + 0.1 * fringe.mean() + 1e-12) ** 0.25
-
-
-def _emptiest_power(codes: np.ndarray, offset: np.ndarray, plan: Plan) -> float:
-    image = np.empty((len(plan.depth_points), len(codes)), np.float32)
-    image_db(codes, offset, plan.window, plan, 1e-20, image)
-    # The mean of a Rayleigh variable's decibels lies 2.51 dB below its mean power.
-    return 10 ** ((float(np.percentile(image.mean(axis=1), 15)) + 2.51) / 10)
-
-
-def _typical_floor(fringe: float, uniform: float, bits: int) -> float:
-    """For a floor that the quantiser hides: between a usual level and a usual ratio."""
-    camera = 12 * uniform * (_TYPICAL_NOISE * 2**bits) ** 2
-    return min(math.sqrt(camera * max(fringe, camera) / _TYPICAL_FRINGE), uniform / 4)
-
-
-@kernel
-def _variances(
-    codes: np.ndarray, offset: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean square fringe of each camera pixel, and its weighted sum along each A-line."""
-    alines, samples = codes.shape
-    pixels, lines = np.zeros(samples, np.float32), np.empty(alines, np.float32)
-    squares = np.empty(samples, np.float32)
-    for aline in range(alines):
-        for sample in range(samples):
-            fringe = np.float32(codes[aline, sample]) - offset[sample]
-            squares[sample] = fringe * fringe
-            pixels[sample] += fringe * fringe
-        lines[aline] = np.dot(squares, weights)
-    return pixels / np.float32(alines), lines
 
 
 @kernel

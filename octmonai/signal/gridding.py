@@ -93,9 +93,17 @@ def make_grid(scanner: Scanner) -> Grid:
     return Grid(size, points.astype(np.intp) % size, spread, frequencies % size, taper)
 
 
+_latest: tuple[Scanner | None, Plan | None] = None, None
+
+
 def make_plan(scanner: Scanner) -> Plan:
     """One plan serves every bit depth and display range of the same optics."""
-    return _plan(tuple((key, getattr(scanner, key)) for key in _OPTICS))
+    global _latest
+    known, plan = _latest
+    if known is not scanner or plan is None:  # hashing its tables is slow
+        plan = _plan(tuple((key, getattr(scanner, key)) for key in _OPTICS))
+        _latest = scanner, plan
+    return plan
 
 
 @lru_cache(maxsize=512)

@@ -3,11 +3,11 @@
 A B-scan has at least 16 A-lines and 16 samples. The last group of 16 overlaps the one before it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.signal.fft import read_point, transform, write_four
+from octmonai.signal.fft import read_point, transform, write_four, write_point
 from octmonai.signal.gridding import Plan
 from octmonai.signal.lanes import (
     LANES,
@@ -22,25 +22,51 @@ from octmonai.signal.lanes import (
 )
 
 _RUN = 8
+STRETCHES = LANES - 1  # runs of A-lines that a B-scan is cut into; the last lane is for a spectrum
+
+
+class Correction(NamedTuple):
+    """At a few of the FFT's points, `offset + drift * shape` is taken from each A-line."""
+
+    points: np.ndarray
+    terms: np.ndarray  # for each point, the real and imaginary parts of the offset and the shape
+    drift: np.ndarray  # for each A-line
+
+
+NO_CORRECTION = Correction(np.empty(0, np.intp), np.empty((0, 4), "f4"), np.empty(0, "f4"))
 
 
 @kernel
-def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each pixel's sum, and each A-line's count of codes at `top`."""
+def survey(codes: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean A-line, that of each stretch and a spare row, and each A-line's count of `top`."""
     alines, samples = codes.shape
-    sums, saturated = np.zeros(samples), np.zeros(alines, np.int32)
-    limit, recent = codes.dtype.type(top), np.zeros(samples, np.float32)
-    for aline in range(alines):
-        line, count = codes[aline], np.int32(0)
+    means, top_codes = np.zeros((LANES, samples), np.float32), np.empty(alines, np.int32)
+    # Summed as differences from the first A-line, which stay small enough for float32.
+    origin, limit, total = codes[0].astype(np.float32), codes.dtype.type(top), np.zeros(samples)
+    for stretch in range(STRETCHES):
+        first, end = stretch * alines // STRETCHES, (stretch + 1) * alines // STRETCHES
+        sums = means[stretch]
+        for aline in range(first, end):
+            line, count = codes[aline], np.int32(0)
+            for sample in range(samples):
+                code = line[sample]
+                sums[sample] += np.float32(code) - origin[sample]
+                count = np.int32(count + (code == limit))
+            top_codes[aline] = count
+        share = np.float32(1 / max(end - first, 1))
         for sample in range(samples):
-            code = line[sample]
-            recent[sample] += np.float32(code)
-            count = np.int32(count + (code == limit))
-        saturated[aline] = count
-        if aline % 64 == 63 or aline == alines - 1:  # before float32 would round whole codes
-            sums += recent
-            recent[:] = 0
-    return sums, saturated
+            total[sample] += sums[sample]
+            sums[sample] = origin[sample] + sums[sample] * share
+    return (origin + total / alines).astype(np.float32), means, top_codes
+
+
+@inline
+def _correct(work: np.ndarray, correction: Correction, first: int) -> None:
+    terms = correction.terms
+    for at, point in enumerate(correction.points):
+        (real, imag), drift = read_point(work, point), load(correction.drift, first)
+        real, imag = real - terms[at, 0], imag - terms[at, 1]
+        write_point(work, point, real - drift * terms[at, 2], imag - drift * terms[at, 3])
 
 
 @inline
@@ -91,6 +117,7 @@ def image_db(
     background: np.ndarray,
     gain: np.ndarray,
     plan: Plan,
+    correction: Correction,
     floor: float,
     image: np.ndarray,
 ) -> None:
@@ -103,9 +130,9 @@ def image_db(
     for start in range(0, alines, run):
         groups = range(start, min(start + run, alines), LANES)
         for slot, group in enumerate(groups):
-            transform_group(
-                codes, min(group, alines - LANES), background, gain, plan, fringes, work
-            )
+            first = min(group, alines - LANES)
+            transform_group(codes, first, background, gain, plan, fringes, work)
+            _correct(work, correction, first)
             for depth in range(len(points)):
                 real, imag = read_point(work, points[depth])
                 power = (real * real + imag * imag) * (gains[depth] * gains[depth])
@@ -118,7 +145,12 @@ def image_db(
 
 @kernel
 def image_field(
-    codes: np.ndarray, background: np.ndarray, gain: np.ndarray, plan: Plan, parts: np.ndarray
+    codes: np.ndarray,
+    background: np.ndarray,
+    gain: np.ndarray,
+    plan: Plan,
+    correction: Correction,
+    parts: np.ndarray,
 ) -> None:
     """Fill the contiguous `parts`, axes (real or imaginary, depth, aline), with the field."""
     alines, samples = codes.shape
@@ -127,6 +159,7 @@ def image_field(
     for group in range(0, alines, LANES):
         first = min(group, alines - LANES)
         transform_group(codes, first, background, gain, plan, fringes, work)
+        _correct(work, correction, first)
         for depth in range(len(points)):
             real, imag = read_point(work, points[depth])
             store(parts, depth * alines + first, real * gains[depth])

@@ -9,10 +9,11 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field
 from octmonai.signal.decoding import measure, settle
 from octmonai.signal.display import with_levels
 from octmonai.signal.picking import evenly
-from octmonai.signal.reconstruction import EMPTY_POWER, admit, reconstruct_field, reconstruct_volume
+from octmonai.signal.reconstruction import admit, reconstruct_volume
 from octmonai.signal.smoothing import window_mean
 from octmonai.threads import stacked
 

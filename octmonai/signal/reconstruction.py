@@ -1,19 +1,21 @@
-"""Fringes to dBFS images: background, k-linearisation, dispersion, window and FFT."""
+"""A caller's array of fringes to dBFS images."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
-from octmonai.signal.background import background, mean_aline
+from octmonai.signal.background import estimate_background
+from octmonai.signal.bscan import reconstruct_bscan, reconstruct_field, transform
 from octmonai.signal.decoding import to_codes
-from octmonai.signal.gridding import Plan, make_plan
-from octmonai.signal.kernels import image_db, image_field
 from octmonai.signal.lanes import LANES
-from octmonai.signal.quantisation import truncate
+from octmonai.signal.noise import EXAMPLES, at_bits
+from octmonai.signal.picking import evenly
+from octmonai.signal.quantisation import scanner_of, truncate
 from octmonai.signal.repeats import average_power, check_repeats
 from octmonai.threads import in_parallel
 
-EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 FEW_ALINES = 8
 _REMEDY = (
     "Give a recording without the sample as --background or reference, or set background: none."
@@ -39,14 +41,20 @@ def reconstruct_complex(codes: np.ndarray, scanner: Scanner, bits: int | None = 
 
 def admit(codes: np.ndarray, scanner: Scanner, bits: int | None) -> tuple[np.ndarray, Scanner]:
     """A caller's array as a checked volume of codes at `bits`, and the scanner that fits it."""
-    volume, scanner = to_codes(np.asarray(codes), scanner)
+    volume, scanner = to_codes(np.asarray(codes), scanner_of(codes, scanner))
     if np.ndim(codes) == 2 and scanner.repeats > 1:
         scanner = scanner.replace(repeats=1)
     check_repeats(len(volume), scanner.repeats)
     warn_if_erased(volume[len(volume) // 2], scanner)
     if bits is None:
         return volume, scanner
-    return truncate(volume, scanner.bits, bits), scanner.at_bits(bits)
+    coarse = np.asarray(truncate(volume, scanner.bits, bits))
+    return coarse, at_bits(scanner, bits, examples_of(volume))
+
+
+def examples_of(volume: np.ndarray) -> Iterator[np.ndarray]:
+    """The B-scans that a volume's noise floor is taken from."""
+    return (volume[index] for index in evenly(len(volume), EXAMPLES))
 
 
 def reconstruct_volume(volume: np.ndarray, scanner: Scanner) -> np.ndarray:
@@ -56,51 +64,9 @@ def reconstruct_volume(volume: np.ndarray, scanner: Scanner) -> np.ndarray:
     return images
 
 
-def reconstruct_bscan(
-    codes: np.ndarray, scanner: Scanner, out: np.ndarray | None = None
-) -> np.ndarray:
-    """The image (depth, aline) of one B-scan of decoded codes."""
-    return _transform(codes, background(codes, scanner), scanner, out)
-
-
-def reconstruct_field(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
-    """The complex signal (depth, aline) of one B-scan, whose magnitude 1 is 0 dBFS."""
-    plan, filled = _oriented_plan(scanner), fill_lanes(codes)
-    parts = np.empty((2, scanner.depths, len(filled)), np.float32)
-    image_field(filled, background(codes, scanner), plan.window * 2.0**-scanner.bits, plan, parts)
-    field = np.empty((scanner.depths, len(codes)), np.complex64)
-    field.real, field.imag = parts[..., : len(codes)]
-    return field
-
-
-def _oriented_plan(scanner: Scanner) -> Plan:
-    plan = make_plan(scanner)
-    if not scanner.flip_depth:
-        return plan
-    points, gains = plan.depth_points[::-1].copy(), plan.depth_gains[::-1].copy()
-    return plan._replace(depth_points=points, depth_gains=gains)
-
-
-def fill_lanes(codes: np.ndarray) -> np.ndarray:
-    """A B-scan that is too narrow for the kernels, repeated until it is wide enough."""
-    return codes if len(codes) >= LANES else np.resize(codes, (LANES, codes.shape[1]))
-
-
-def _transform(
-    codes: np.ndarray, offset: np.ndarray, scanner: Scanner, out: np.ndarray | None = None
-) -> np.ndarray:
-    out = np.empty((scanner.depths, len(codes)), np.float32) if out is None else out
-    if len(codes) < LANES:
-        out[:] = _transform(fill_lanes(codes), offset, scanner)[:, : len(codes)]
-    else:
-        plan = _oriented_plan(scanner)
-        image_db(codes, offset, plan.window * 2.0**-scanner.bits, plan, EMPTY_POWER, out)
-    return out
-
-
 def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
     """Say so if this B-scan's sample is in its mean A-line, which is about to be subtracted."""
-    if scanner.reference or scanner.background != "mean":
+    if scanner.reference or scanner.background == "none":
         return
     if len(codes) == 1:
         raise InputError(f"subtracting the mean A-line leaves nothing of one A-line. {_REMEDY}")
@@ -110,11 +76,11 @@ def warn_if_erased(codes: np.ndarray, scanner: Scanner) -> None:
             f"erases that too. {_REMEDY}"
         )
         return
-    mean, _ = mean_aline(codes, scanner)
+    background = estimate_background(codes, scanner)._replace(drift=None)
     # A spread of A-lines less the mean, and last a constant less the mean: what is taken away.
     probe = codes[np.linspace(0, len(codes) - 1, LANES).astype(int)]
-    probe[-1] = mean.mean()
-    image = _transform(probe, mean, scanner)[:: -1 if scanner.flip_depth else 1]
+    probe[-1] = background.mean.mean()
+    image = transform(probe, background, scanner)[:: -1 if scanner.flip_depth else 1]
     first = max(scanner.depths // 12, 4)  # the source's own spectrum lies before this depth
     removed, kept = image[first:, -1], image[first:, :-1]
     peak = int(removed.argmax())

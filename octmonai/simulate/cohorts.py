@@ -13,9 +13,9 @@ from octmonai.io.writers import Volume
 from octmonai.io.writers.arrays import npy
 from octmonai.io.writers.contrasts import contrast_arrays
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.contrasts import CONTRASTS
 from octmonai.signal.polarimetry import measure_place
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate.polarized import (
     ordinary_scanner,
     polarization_scanner,

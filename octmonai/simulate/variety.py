@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from octmonai.scanner import Scanner
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import measure_noise_db
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate import materials
 from octmonai.simulate.eye import random_eye, section
 from octmonai.simulate.instrument import Instrument, detect, digitise, interfere

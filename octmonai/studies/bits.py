@@ -21,9 +21,9 @@ from octmonai.inference.restoration import ModelSource, as_model, match
 from octmonai.io.atomic import protect, staging
 from octmonai.metrics import psnr, ssim
 from octmonai.recordings import Recording
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.converters import DESIGNS, Converter, fit_converter
 from octmonai.signal.display import resize, to_picture
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.tracking import tracked
 
 DEFAULT_PSNR = 30.0

@@ -63,6 +63,7 @@ def test_the_size_holds_where_the_probed_bscans_are_unlike_the_rest(
 
 
 def test_phase_survives_at_every_depth_and_with_later_dispersion(codes, scanner, tmp_path):
+    scanner = scanner.replace(background="mean")  # which is linear
     pack(codes, scanner.without("phase"), tmp_path / "a.octz", rate=3)
     later = open_recording(tmp_path / "a.octz", scanner)
     after = reconstruct_complex(np.array(list(later)), later.scanner)

@@ -47,6 +47,8 @@ def test_any_size_agrees_with_the_cpu(device, samples, alines, chirp, flip):
         ({}, lambda codes: codes),
         ({}, np.float32),
         ({"background": "none"}, lambda codes: codes),
+        ({"background": "mean"}, lambda codes: codes),
+        ({"shift": 4}, lambda codes: np.float32(codes.clip(0, 4094) * 16 + codes % 7)),
         ({"reference": np.linspace(900, 1100, 1024)}, lambda codes: codes),
         ({"signed": True, "shift": 4}, lambda codes: (codes.astype(np.int16) - 2048) * 16 + 3),
     ],
@@ -64,6 +66,17 @@ def test_chunks_junk_and_storage_agree_with_the_cpu(
     assert kept.device.type == device.type
     assert_close(kept.cpu().numpy(), expected)
     assert np.array_equal(values, stored(codes))
+
+
+def test_the_users_tf32_switch_is_left_as_it_was(device, codes, scanner, no_fallback):
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    try:
+        images = volumes.reconstruct_on(device, codes, scanner, None)
+        assert matmul.fp32_precision == "tf32"
+    finally:
+        matmul.fp32_precision = before
+    assert_close(images, reconstruct(codes, scanner))
 
 
 def test_the_steps_that_are_fused_are_whole_graphs(codes, scanner, monkeypatch, no_fallback):

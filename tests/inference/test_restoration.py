@@ -36,7 +36,6 @@ def test_with_nothing_to_gain_the_plain_image_comes_back(codes, scanner):
 
 @pytest.mark.parametrize("with_texture", [False, True])
 def test_result_does_not_depend_on_how_a_volume_is_split(codes, scanner, with_texture):
-    scanner = scanner.replace(noise_db=None)
     whole = restore(codes[:4], scanner, 4, texture=with_texture)
     assert np.allclose(whole[3], restore(codes[3], scanner, 4, texture=with_texture), atol=1e-3)
 
@@ -122,14 +121,12 @@ def test_a_models_description_is_only_data(codes, scanner, pix2pix, tmp_path, ch
         restore(codes[0], scanner, 4, tmp_path)
 
 
-def test_a_full_depth_recording_suggests_its_floor_but_does_not_use_it(
-    codes, scanner, cli, tmp_path
-):
+def test_a_full_depth_recording_gives_its_own_floor(codes, scanner, cli, tmp_path):
     unknown = scanner.replace(noise_db=None)
     np.save(tmp_path / "fringes.npy", codes[:2])
     save_scanner(unknown, tmp_path / "scanner.yaml")
     said = cli("restore", tmp_path / "fringes.npy", "--bits", 4, "--out", tmp_path / "out.npy").err
-    assert float(re.search(r"lies at (\S+)\. ", said)[1]) == pytest.approx(scanner.noise_db, abs=1)
-    assert np.array_equal(
-        np.load(tmp_path / "out.npy"), restore(codes[:2] >> 8, unknown.at_bits(4))
-    )
+    floor = float(re.search(r"using (\S+), measured on the 12-bit codes", said)[1])
+    assert floor == pytest.approx(scanner.noise_db, abs=1)
+    known = scanner.replace(noise_db=floor, bit_depth=4)
+    assert np.array_equal(np.load(tmp_path / "out.npy"), restore(codes[:2] >> 8, known))

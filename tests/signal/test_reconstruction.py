@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from octmonai import InputError, Scanner, reconstruct, truncate
-from octmonai.signal.reconstruction import reconstruct_field
+from octmonai.signal.bscan import reconstruct_field
 
 
 def fourier_sum(codes, scanner):
@@ -50,6 +50,7 @@ def test_full_scale_cosine_reads_zero_db_at_its_depth(window):
 @given(st.integers(16, 700), st.integers(8, 40), st.floats(-0.3, 0.3), st.integers(0, 99))
 def test_any_size_agrees_with_the_fourier_sum(samples, alines, chirp, seed):
     scanner = chirped(samples, chirp) if seed % 3 else Scanner(samples=samples, bit_depth=12)
+    scanner = scanner.replace(background="mean")
     codes = np.random.default_rng(seed).integers(0, 4096, (alines, samples), np.uint16)
     exact = fourier_sum(codes, scanner)
     assert np.percentile(np.abs(reconstruct(codes, scanner) - db(exact)), 99) < 0.02
@@ -70,7 +71,7 @@ def test_strong_chirp_is_exact_at_every_depth_even_beside_a_bright_reflector(sam
 
 @pytest.mark.parametrize("name", ["tape", "cscan"])
 def test_real_fringes_agree_with_the_fourier_sum(real, name):
-    scanner = Scanner.load(real / "fringes" / name / "scanner.yaml")
+    scanner = Scanner.load(real / "fringes" / name / "scanner.yaml").replace(background="mean")
     codes = np.load(real / "fringes" / name / "fringes.npy", mmap_mode="r")[20]
     exact = db(fourier_sum(codes, scanner))
     assert np.abs(reconstruct(codes, scanner) - exact)[exact > scanner.display[0]].max() < 0.1

@@ -10,8 +10,8 @@ from octmonai import InputError, load_model, open_recording, reconstruct, restor
 from octmonai.data import split_recording
 from octmonai.evaluation.probes import Probes
 from octmonai.recordings.polarization import open_polarization
+from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.converters import DESIGNS, fit_converter
-from octmonai.signal.reconstruction import reconstruct_bscan
 from octmonai.simulate.volumes import simulate_eye
 from octmonai.studies.bits import fewest_bits
 from octmonai.studies.generalisation import study_generalisation

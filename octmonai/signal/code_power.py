@@ -1,0 +1,91 @@
+"""What the variance of coarse codes says about the fringe and the noise under them.
+
+Powers are per pixel of the image, with amplitudes in steps of the converter.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+from scipy.special import ndtri
+
+from octmonai.scanner import Scanner
+from octmonai.signal.background import Background
+from octmonai.signal.bscan import transform
+from octmonai.signal.gridding import make_plan
+from octmonai.signal.lanes import kernel
+
+_TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
+_TYPICAL_FRINGE = 150  # times the noise, in power
+
+# A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
+# thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`. That is half the mean square
+# difference of two codes, which exceeds that of their values by f (1 - f) for its fraction f.
+_SIGMA = np.geomspace(1e-4, 1, 80)
+_FRACTIONS = np.sqrt(2) * _SIGMA * ndtri(np.arange(2000.5, 4000) / 4000)[:, None] % 1
+_DISTORTION = (_FRACTIONS * (1 - _FRACTIONS)).mean(axis=0) / 2
+
+
+class CodePower(NamedTuple):
+    variance: np.ndarray  # of each camera pixel's codes
+    line_power: np.ndarray  # of each A-line
+    local_variance: np.ndarray  # smoothed along the spectrum
+    distortion: np.ndarray  # the part of that which the quantiser added
+    total: float
+    quantiser: float  # the part of the total that the quantiser added
+    uniform: float  # what it would add to a fringe of many steps
+
+
+def code_power(codes: np.ndarray, spectrum: np.ndarray, scanner: Scanner) -> CodePower:
+    """Of one B-scan of decoded codes, about the background `spectrum`."""
+    weights = make_plan(scanner).window ** 2
+    variance, line_power = _variances(codes, spectrum, weights)
+    local = uniform_filter1d(variance, scanner.samples // 8)
+    distortion = np.minimum(np.interp(local, _SIGMA**2 + _DISTORTION, _DISTORTION), local)
+    if scanner.dithered:  # then the noise is that of a uniform quantiser, however faint the fringe
+        distortion = np.minimum(local, 1 / 12)
+    total, quantiser = float(weights @ variance) + 1e-12, float(weights @ distortion)
+    uniform = float(weights.sum()) / 12
+    return CodePower(variance, line_power, local, distortion, total, quantiser, uniform)
+
+
+def power_to_db(power: float, scanner: Scanner) -> float:
+    """The median level in dBFS of noise that has this mean power."""
+    return 10 * math.log10(power * math.log(2) * 4.0**-scanner.bits)
+
+
+def infer_floor_db(
+    codes: np.ndarray, background: Background, power: CodePower, scanner: Scanner
+) -> float:
+    """What the emptiest depths hold beyond the quantiser's noise, or else a typical floor."""
+    # The mean of a Rayleigh variable's decibels lies 2.51 dB below its mean power.
+    emptiest_db = (
+        float(np.percentile(transform(codes, background, scanner).mean(axis=1), 15)) + 2.51
+    )
+    beyond = 10 ** (emptiest_db / 10) * 4.0**scanner.bits - 1.1 * power.quantiser
+    typical = _typical_floor(power.total - power.quantiser, power.uniform, scanner.bits)
+    return power_to_db(max(beyond, typical), scanner)
+
+
+def _typical_floor(fringe: float, uniform: float, bits: int) -> float:
+    """For a floor that the quantiser hides: between a usual level and a usual ratio."""
+    camera = 12 * uniform * (_TYPICAL_NOISE * 2**bits) ** 2
+    return min(math.sqrt(camera * max(fringe, camera) / _TYPICAL_FRINGE), uniform / 4)
+
+
+@kernel
+def _variances(
+    codes: np.ndarray, offset: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean square fringe of each camera pixel, and its weighted sum along each A-line."""
+    alines, samples = codes.shape
+    pixels, lines = np.zeros(samples, np.float32), np.empty(alines, np.float32)
+    squares = np.empty(samples, np.float32)
+    for aline in range(alines):
+        for sample in range(samples):
+            fringe = np.float32(codes[aline, sample]) - offset[sample]
+            squares[sample] = fringe * fringe
+            pixels[sample] += fringe * fringe
+        lines[aline] = np.dot(squares, weights)
+    return pixels / np.float32(alines), lines

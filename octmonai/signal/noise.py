@@ -1,0 +1,83 @@
+"""A recording's noise floor: measured where the codes are deep enough, and else estimated."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from octmonai.errors import note, without_notes
+from octmonai.scanner import Scanner
+from octmonai.signal.background import estimate_background
+from octmonai.signal.bscan import reconstruct_bscan
+from octmonai.signal.display import measure_noise_db
+from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
+
+EXAMPLES = 8  # evenly spread B-scans, which give one floor for the whole recording
+_FEWEST_FLIPPING = 8  # camera pixels of a blank whose codes change
+
+
+def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | None:
+    """The level of empty space in dBFS, or None where the quantiser's noise adds to it."""
+    images = [reconstruct_bscan(codes, scanner)[scanner.shown] for codes in bscans]
+    if not images:
+        return None
+    floor = measure_noise_db(np.hstack(images)[None])
+    visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
+    return _as_key(floor) if visible else None
+
+
+def estimate_floor(bscans: Sequence[np.ndarray], scanner: Scanner) -> float:
+    """The median of what each B-scan's coarse codes suggest."""
+    from octmonai.signal.code_power import code_power, infer_floor_db  # which loads SciPy
+
+    def of_bscan(codes: np.ndarray) -> float:
+        codes = codes[~estimate_background(codes, scanner).saturated]
+        background = estimate_background(codes, scanner)
+        power = code_power(codes, background.spectrum, scanner)
+        return infer_floor_db(codes, background, power, scanner)
+
+    return _as_key(float(np.median([of_bscan(codes) for codes in bscans])))
+
+
+def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:
+    """The floor of a B-scan without a sample, or None if too few of its codes ever change."""
+    from octmonai.signal.code_power import code_power, power_to_db
+
+    if len(codes) < 8:
+        return None
+    scanner = scanner.without("reference", "background")
+    if (measured := measure_floor([codes], scanner)) is not None:
+        return measured if np.ptp(codes, axis=0).any() else None
+    # Differences of neighbouring A-lines, since a source drifts slowly and noise does not.
+    changes = np.diff(codes.astype(np.float32), axis=0) / np.float32(np.sqrt(2))
+    if np.count_nonzero(changes.any(axis=0)) < _FEWEST_FLIPPING:
+        return None
+    power = code_power(changes, np.zeros(scanner.samples, np.float32), scanner)
+    return _as_key(power_to_db(max(power.total - power.quantiser, 1e-12), scanner))
+
+
+def with_measured_floor(
+    scanner: Scanner, bscans: Iterable[np.ndarray], blanks: Iterable[np.ndarray] = ()
+) -> Scanner:
+    """The scanner with `noise_db`, if that is not set and these B-scans or blanks show it."""
+    if scanner.noise_db is not None:
+        return scanner
+    floor, source = measure_floor(bscans, scanner), f"{scanner.bits}-bit codes"
+    if floor is None:  # of the blanks, the reference arm's has the most noise
+        floors = (floor_of_blank(codes, scanner) for codes in blanks)
+        floor, source = max(filter(None, floors), default=None), "background"
+    if floor is None:
+        return scanner
+    note(f"noise_db is not set; using {floor}, measured on the {source}.")
+    return scanner.replace(noise_db=floor)
+
+
+def at_bits(scanner: Scanner, bits: int, bscans: Iterable[np.ndarray]) -> Scanner:
+    """`scanner.at_bits`, which needs the noise to truncate a recorded reference rightly."""
+    if scanner.reference and bits != scanner.bits:
+        with without_notes():  # the level matters little, and to nothing else
+            scanner = with_measured_floor(scanner, bscans)
+    return scanner.at_bits(bits)
+
+
+def _as_key(level_db: float) -> float:
+    return round(min(max(level_db, -150.0), -0.1), 1)
