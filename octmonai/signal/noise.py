@@ -1,5 +1,6 @@
 """A recording's noise floor: measured where the codes are deep enough, and else estimated."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,7 +21,9 @@ def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | Non
     images = [reconstruct_bscan(codes, scanner)[scanner.shown] for codes in bscans]
     if not images:
         return None
-    floor = measure_noise_db(np.hstack(images)[None])
+    image = np.hstack(images)
+    # The emptiest depths are partly so by chance: their medians scatter by 6.3 dB / sqrt(A-lines).
+    floor = measure_noise_db(image[None]) + 1.28 * 6.3 / math.sqrt(image.shape[1])
     visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
     return _as_key(floor) if visible else None
 
