@@ -3,14 +3,16 @@
 import logging
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from octmonai import workers
-from octmonai.errors import InputError, reading
+from octmonai.errors import InputError, note, reading
 
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")  # read when mlflow is imported
 
@@ -36,9 +38,27 @@ _current: ContextVar[Any] = ContextVar("run", default=None)
 def tracking_uri() -> str:
     if uri := os.environ.get("MLFLOW_TRACKING_URI"):
         return uri
-    home = Path(os.environ.get("OCTMONAI_HOME") or Path.home() / ".octmonai").absolute()
+    home = Path(os.environ.get("OCTMONAI_HOME") or _default_home()).absolute()
     home.mkdir(parents=True, exist_ok=True)
     return f"{_SQLITE}{home.as_posix()}/mlflow.db"
+
+
+def _default_home() -> Path:
+    with suppress(RuntimeError, OSError):  # a container's user often has no home folder
+        (home := Path.home() / ".octmonai").mkdir(exist_ok=True)
+        if os.access(home, os.W_OK):
+            return home
+    return _temporary_home()
+
+
+@cache
+def _temporary_home() -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="octmonai-"))
+    note(
+        f"There is no writable home folder, so MLflow's records go to {folder}. "
+        "Set OCTMONAI_HOME to a folder that lasts."
+    )
+    return folder
 
 
 @dataclass(frozen=True)
@@ -76,6 +96,22 @@ class Run:
 
 
 @contextmanager
+def _explaining_store_errors() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, sqlite3.OperationalError):
+            cause = cause.__cause__ or cause.__context__
+        if cause is None:
+            raise
+        raise InputError(
+            f"{tracking_uri().removeprefix(_SQLITE)} cannot be written: {cause}. "
+            "Check the free space, or set OCTMONAI_HOME to a folder on another disk."
+        ) from None
+
+
+@contextmanager
 def tracked(
     experiment: str, name: str, settings: dict[str, Any], resume: str | None = None
 ) -> Iterator[Run]:
@@ -87,6 +123,11 @@ def tracked(
     if not workers.is_first():
         yield Run(None, "")
         return
+    with _explaining_store_errors():
+        yield from _run(experiment, name, settings, resume)
+
+
+def _run(experiment: str, name: str, settings: dict[str, Any], resume: str | None) -> Iterator[Run]:
     client, parent = connect(), _current.get()
     found = None
     if wanted := (not parent and os.environ.get("MLFLOW_RUN_ID")) or resume:
@@ -111,11 +152,13 @@ def tracked(
             status = "KILLED"
             raise
         except Exception as error:
-            run.tag("error", type(error).__name__)  # its message may name a patient's file
+            with suppress(MlflowException):
+                run.tag("error", type(error).__name__)  # its message may name a patient's file
             raise
         finally:
             _current.reset(before)
-            client.set_terminated(run.id, status)
+            with suppress(MlflowException) if status != "FINISHED" else nullcontext():
+                client.set_terminated(run.id, status)  # its failure must not hide the first one
     lock.unlink(missing_ok=True)
 
 

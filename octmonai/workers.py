@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_PATIENCE = timedelta(days=7)  # for another worker's share; one that dies is noticed at once
+PATIENCE = timedelta(days=7)  # for another worker's share; one that dies is noticed at once
 
 
 def count() -> int:
@@ -57,15 +57,9 @@ def shared_out(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Res
 @cache
 def group() -> Any:
     """`torch.distributed`, connected to the other workers."""
-    import torch
     from torch import distributed
 
     if not distributed.is_initialized():
-        backend = (
-            "cpu:gloo,cuda:nccl"
-            if torch.cuda.is_available() and distributed.is_nccl_available()
-            else "gloo"
-        )
-        distributed.init_process_group(backend, timeout=_PATIENCE)
+        distributed.init_process_group("gloo", timeout=PATIENCE)
         atexit.register(distributed.destroy_process_group)
     return distributed

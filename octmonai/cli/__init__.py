@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import logging
 import signal
 import sys
@@ -26,6 +27,8 @@ def build_parser() -> Parser:
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # a program of its own, which need not search for garbage as it ends
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+            sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the locale lacks
     parser = build_parser()
     options = vars(parser.parse_args(arguments))
     if "command" not in options:

@@ -60,10 +60,10 @@ def save_application(
             copy_model(bundle_path(), app / "octmonai/bundles" / RESTORATION)
         for model in models:
             copy_model(model.folder, stage / "models" / _model_name(model))
-        (app / "__main__.py").write_text(_MAIN.format(name=name))
-        (app / "requirements.txt").write_text("".join(f"{line}\n" for line in requirements()))
-        (app / CONFIG).write_text(_config(name, classify))
-        (stage / "Dockerfile").write_text(_DOCKERFILE)
+        (app / "__main__.py").write_text(_MAIN.format(name=name), "utf-8")
+        (app / "requirements.txt").write_text("\n".join([*requirements(), ""]), "utf-8")
+        (app / CONFIG).write_text(_config(name, classify), "utf-8")
+        (stage / "Dockerfile").write_text(_DOCKERFILE, "utf-8")
         if profile:
             (app / PROFILE).write_text(profile, "utf-8")
 

@@ -91,7 +91,7 @@ def _run_one(job: Callable[[Path, Path], list[Path]], source: Path, out: Path, a
 
 def _save(path: Path, receipt: dict[str, Any]) -> None:
     with atomic(path) as target:
-        target.write_text(json.dumps(receipt))
+        target.write_text(json.dumps(receipt), "utf-8")
 
 
 def _stamp(path: Path) -> tuple[int, int]:

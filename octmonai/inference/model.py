@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from safetensors.numpy import load_file, save
 
 import octmonai
 from octmonai.errors import InputError, concerning, reading
-from octmonai.io.atomic import staging
+from octmonai.io.atomic import atomic
 from octmonai.io.facts import Levels
+from octmonai.io.tensors import load_tensors, save_tensors
 from octmonai.scanner import Scanner
 from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     import torch
 
 CARD, WEIGHTS = Path("models/model.json"), Path("models/model.safetensors")
+_COPY_AGAIN = "Copy the whole model folder again."
 _COMPILED = {"restorer": "restorer:CompiledRestorer", "segmenter": "segmenter:CompiledSegmenter"}
 
 
@@ -67,8 +68,8 @@ class Model:
     def __init__(self, folder: Path, device: torch.device | str | None, quick: bool) -> None:
         self.folder, self.card, self._device, self._quick = folder, read_card(folder), device, quick
         self._compiled: Any = None
-        with reading(folder / WEIGHTS, "Copy the whole model folder again."):
-            self._weights = load_file(folder / WEIGHTS)
+        self._weights, _ = load_tensors(folder / WEIGHTS, _COPY_AGAIN)
+        with reading(folder / WEIGHTS, _COPY_AGAIN):
             if not all(np.isfinite(weight).all() for weight in self._weights.values()):
                 raise InputError(
                     f"{folder / WEIGHTS} holds NaN weights. Copy or train the model again."
@@ -151,17 +152,16 @@ def plain_network(folders: Any, untrained: str | None = None) -> torch.nn.Module
 def read_card(folder: Path) -> ModelCard:
     if not (folder / CARD).is_file() or (folder / CARD).stat().st_size > MAX_PROFILE_BYTES:
         raise InputError(f"{folder} holds no {CARD}. Name the output folder of a training run.")
+    with reading(folder / CARD, "Save it as UTF-8."):
+        text = (folder / CARD).read_text("utf-8-sig")
     with concerning(folder / CARD):
         try:
-            return ModelCard.model_validate_json((folder / CARD).read_bytes())
+            return ModelCard.model_validate_json(text)
         except ValidationError as error:
             raise InputError(describe(error, ModelCard)) from None
 
 
 def save_model(folder: Path, card: ModelCard, weights: dict[str, torch.Tensor]) -> None:
-    with staging(folder / CARD.parent) as stage:
-        tensors = {
-            name: value.detach().cpu().contiguous().numpy() for name, value in weights.items()
-        }
-        (stage / WEIGHTS.name).write_bytes(save(tensors))  # `save_file` lets only its owner read
-        (stage / CARD.name).write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n")
+    with atomic(folder / CARD) as target:
+        target.write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n", "utf-8")
+        save_tensors(folder / WEIGHTS, {name: w.numpy(force=True) for name, w in weights.items()})

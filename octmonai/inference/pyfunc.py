@@ -53,7 +53,7 @@ def write_mlmodel(folder: Path, card: ModelCard) -> None:
         "python_function", loader_module=__name__, data="models", python_version=python_version()
     )
     described.save(str(folder / "MLmodel"))
-    (folder / "requirements.txt").write_text(f"octmonai>={octmonai.__version__}\n")
+    (folder / "requirements.txt").write_text(f"octmonai>={octmonai.__version__}\n", "utf-8")
 
 
 @dataclass(frozen=True)

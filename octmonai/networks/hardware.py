@@ -9,19 +9,20 @@ import torch
 
 
 def default_device() -> torch.device:
-    """Under `torchrun`, each worker on a machine takes its own GPU."""
+    """The program's current GPU. Under `torchrun`, a machine's workers take its GPUs in turn."""
     if not torch.cuda.is_available():
         return torch.device("cpu")
-    number = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
-    torch.cuda.set_device(number)
-    return torch.device("cuda", number)
+    if "LOCAL_RANK" in os.environ:
+        return torch.device("cuda", int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    return torch.device("cuda", torch.cuda.current_device())
 
 
 @cache
 def has_fast_bfloat16(device: torch.device) -> bool:
     """Without hardware support bfloat16 is emulated, and slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device):
+            return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 

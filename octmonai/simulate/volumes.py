@@ -117,7 +117,7 @@ def save_simulation(
     with (
         staging(out) as stage,
         (stage / "fringes.npy").open("wb") as fringes,
-        (stage / "boundaries.csv").open("w", newline="") as table,
+        (stage / "boundaries.csv").open("w", newline="", encoding="utf-8") as table,
         overlapped(recorded, lambda codes: fringes.write(codes.data)) as put,
     ):
         save_scanner(scanner, stage / "scanner.yaml")

@@ -35,7 +35,7 @@ def open_study(folder: Path, name: str, settings: dict[str, Any]) -> Iterator[Ru
     with tracked("studies", f"study {name}", settings, run_id) as run:
         facts = {"version": _VERSION, "run_id": run.id, "settings": wanted}
         with atomic(mark) as target:
-            target.write_text(json.dumps(facts))
+            target.write_text(json.dumps(facts), "utf-8")
         yield run
 
 

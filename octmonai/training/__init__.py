@@ -1,6 +1,6 @@
 """The conditional trainer and its handlers."""
 
-from octmonai.training.checkpoints import Checkpoints
+from octmonai.training.checkpoints import Checkpoints, training_profile
 from octmonai.training.cycle import CycleTrainer
 from octmonai.training.description import (
     describe_classifier,
@@ -36,5 +36,6 @@ __all__ = [
     "launch",
     "network_to_train",
     "starting_point",
+    "training_profile",
     "warm_then_cosine",
 ]

@@ -1,9 +1,11 @@
 """Keeps the best weights as the model, and the last state to resume from."""
 
+import json
 import math
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -18,6 +20,8 @@ from octmonai import workers
 from octmonai.errors import InputError, note
 from octmonai.inference.model import CARD, ModelCard
 from octmonai.inference.pyfunc import MLFLOW_FILES
+from octmonai.recordings import Recording
+from octmonai.scanner import Scanner
 from octmonai.training.packaging import save_bundle
 from octmonai.training.parallel import largest
 from octmonai.training.state import load_state, read_facts, save_state
@@ -36,6 +40,25 @@ _FREE = (
     "device",
     "bundle_root",
 )
+# Keys that a release chooses or estimates if the profile leaves them out.
+_CHOSEN = ("background", "display_db", "noise_db")
+
+
+def training_profile(
+    recording: Recording, indices: Sequence[int], output_dir: str | PathLike[str], noise: bool
+) -> Scanner:
+    """The recording's profile, with its levels. What the user left out stays as the run in
+    `output_dir` began with it, so that the run resumes after an upgrade."""
+    profile, last = recording.scanner_with_levels(indices, noise), Path(output_dir) / LAST
+    if not (last.exists() and (earlier := _scanner_of(read_facts(last)["identity"]))):
+        return profile
+    left_out = set(_CHOSEN) - recording.scanner.given().keys()
+    return profile.replace(**{key: getattr(earlier, key) for key in left_out})
+
+
+def _scanner_of(identity: dict[str, str]) -> Scanner | None:
+    keys = json.loads(identity["scanner"])["scanner"]
+    return keys and Scanner(**keys)
 
 
 def check_free(folder: Path) -> None:
@@ -111,8 +134,11 @@ class Checkpoints:
 
     def _resume(self, last: Path) -> bool:
         facts = read_facts(last)
+        # Written anew, since profiles may have gained keys.
+        card = self.card.model_copy(update={"scanner": _scanner_of(facts["identity"])})
+        earlier = facts["identity"] | {"scanner": card.model_dump_json(include={"scanner"})}
         for key, value in self.identity.items():
-            if facts["identity"].get(key, value) != value:
+            if earlier.get(key, value) != value:
                 raise InputError(
                     f"{self.folder} holds a run that differs in {key}. "
                     "Choose another output folder, or repeat that run's command to resume it."

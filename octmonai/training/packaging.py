@@ -37,16 +37,18 @@ def save_bundle(folder: Path, source: Path, card: ModelCard, weights: dict[str, 
     with staging(folder) as stage:
         write_mlmodel(stage, card)
     with staging(folder / "configs") as stage:
-        shutil.copytree(
-            source / "configs", stage, copy_function=shutil.copyfile, dirs_exist_ok=True
-        )
+        # Not `copytree`, which would make the copy of a read-only install read-only.
+        for file in (path for path in (source / "configs").rglob("*") if path.is_file()):
+            target = stage / file.relative_to(source / "configs")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, target)
         metadata = json.loads((stage / "metadata.json").read_bytes())
         metadata["data_source"] = f"a user's {origin} data; see models/model.json"
         if card.images:
             shutil.copyfile(stage / "inference_images.yaml", stage / "inference.yaml")
         formats = metadata["network_data_format"]
         _describe_channels(card, formats["inputs"]["image"], formats["outputs"]["pred"])
-        (stage / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n")
+        (stage / "metadata.json").write_text(json.dumps(metadata, indent=2) + "\n", "utf-8")
 
 
 def log_bundle(run: Run, folder: Path) -> None:

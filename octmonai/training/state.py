@@ -4,12 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, from_numpy
 
 from octmonai.errors import InputError, reading
-from octmonai.io.atomic import atomic
+from octmonai.io.tensors import load_tensors, save_tensors
 from octmonai.training.trainer import ConditionalTrainer
 
 VERSION = 1
@@ -28,24 +26,27 @@ def save_state(
             tensors |= {f"{name}_optimizer/{index}/{key}": value for key, value in moments.items()}
     facts = facts | {"version": VERSION, "step": trainer.state.iteration, "done": trainer.progress}
     facts["seconds"] = trainer.seconds_spent
-    with atomic(path) as target:
-        tensors = {key: value.contiguous() for key, value in tensors.items()}
-        save_file(tensors, target, metadata={"facts": json.dumps(facts)})
+    arrays = {key: value.numpy(force=True) for key, value in tensors.items()}
+    save_tensors(path, arrays, facts=json.dumps(facts))
 
 
 def read_facts(path: Path) -> dict[str, Any]:
-    with reading(path, _REMEDY), safe_open(path, "pt") as file:
-        facts = json.loads(file.metadata()["facts"])
+    return _read(path)[1]
+
+
+def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    arrays, metadata = load_tensors(path, _REMEDY)
+    with reading(path, _REMEDY):
+        facts = json.loads(metadata["facts"])
         if facts["version"] != VERSION:
             raise InputError(f"{path} is from a later release. Upgrade octmonai.")
-    return facts
+    return {key: from_numpy(value) for key, value in arrays.items()}, facts
 
 
 def load_state(path: Path, trainer: ConditionalTrainer) -> dict[str, Tensor]:
     """Put the trainer back where it was, and return the best weights so far."""
-    facts = read_facts(path)
+    tensors, facts = _read(path)
     with reading(path, _REMEDY):
-        tensors = load_file(path)
 
         def under(prefix: str) -> dict[str, Tensor]:
             return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

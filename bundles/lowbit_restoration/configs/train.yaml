@@ -29,7 +29,7 @@ recording:
   scanner: "@scanner"
   background: "@background"
 parts: {_target_: octmonai.data.split_recording, recording: "@recording", by: "@split"}
-profile: $@recording.scanner_with_levels(@parts.train, noise=@picture_size is None)
+profile: $octmonai.training.training_profile(@recording, @parts.train, @output_dir, noise=@picture_size is None)
 restorer: $octmonai.training.starting_point(@model)
 network: "@restorer"
 network_def: $octmonai.training.network_to_train(@network, @device)

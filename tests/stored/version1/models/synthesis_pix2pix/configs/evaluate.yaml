@@ -1,0 +1,39 @@
+# Scores synthetic contrast against measured contrast, and writes metrics.csv and report.html.
+imports: [$import octmonai]
+
+dataset_dir: null  # a CSV manifest, or a folder of paired images
+output_dir: results
+model: "@bundle_root"  # one or a list
+part: test         # or validation, or all for data that no model was trained on
+split: auto
+# The stored values that stand for a DOPU of 0 and 1, and for 0 and 90 degrees. Whole numbers need them.
+dopu_range: null
+retardation_range: null
+intensity_scale: null  # db or linear, where the files do not say; or else
+intensity_range: null  # the stored values of black and white
+pixel_um: null         # [depth, A-line]; default: the files' own
+wavelength_nm: null
+
+bundle_root: $octmonai.bundle.root()
+device: {_target_: octmonai.networks.hardware.default_device}
+settings: $octmonai.bundle.settings()
+data:
+  _target_: octmonai.recordings.polarization.open_polarization
+  paths: "@dataset_dir"
+  dopu_range: "@dopu_range"
+  retardation_range: "@retardation_range"
+  intensity_scale: "@intensity_scale"
+  intensity_range: "@intensity_range"
+  pixel_um: "@pixel_um"
+  wavelength_nm: "@wavelength_nm"
+
+initialize: [$octmonai.bundle.start('polarization_synthesis')]
+run:
+  - _target_: octmonai.evaluation.synthesis_report.evaluate_synthesis
+    data: "@data"
+    models: "@model"
+    part: "@part"
+    split: "@split"
+    device: "@device"
+    output_dir: "@output_dir"
+    settings: "@settings"
