@@ -12,7 +12,8 @@ from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
 
 from octmonai.errors import InputError
 from octmonai.io.fringes import describes_itself
-from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.io.images.dicom import open_dicom
+from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
 from octmonai.recordings import Images, Recording, open_images, open_recording
 from octmonai.recordings.opening import Profile

@@ -6,11 +6,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from octmonai.errors import InputError, note
+from octmonai.errors import InputError
 from octmonai.inference.segmentation_files import group_series
 from octmonai.io.atomic import staging
 from octmonai.io.fringes import FRINGE_SUFFIXES
-from octmonai.io.images.dicom import discreetly, is_dicom, is_tomography, read_header
+from octmonai.io.images.dicom_header import is_other_dicom
 from octmonai.io.octz import is_packed
 from octmonai.recordings import Recording, open_recording
 from octmonai.recordings.finding import bare_name, files_under
@@ -39,12 +39,9 @@ def delivered_fringes(root: Path) -> list[Delivery]:
 
 def delivered_images(root: Path, suffixes: tuple[str, ...] = DICOM_SUFFIXES) -> list[Delivery]:
     """A study comes with its photographs and reports, which are passed over."""
-    files = _delivered_files(root, suffixes)
-    scans = [path for path in files if not _is_other_dicom(path)]
-    if not scans:
+    scans = _delivered_files(root, suffixes)
+    if all(map(is_other_dicom, scans)):
         raise InputError(f"{root} holds no OCT images ({', '.join(suffixes)}). Check --input.")
-    if others := len(files) - len(scans):
-        note(f"Passing over {others} of the DICOM files, as no ophthalmic tomography.")
     return [Delivery(*volume) for volume in group_series(_names(scans, root))]
 
 
@@ -71,14 +68,6 @@ def _delivered_files(root: Path, suffixes: tuple[str, ...]) -> list[Path]:
     if not root.exists():
         raise InputError(f"{root} does not exist. Name the input with --input.")
     return files_under(root, suffixes) if root.is_dir() else [root]
-
-
-def _is_other_dicom(path: Path) -> bool:
-    with suppress(InputError, OSError), discreetly():
-        if is_dicom(path):
-            header = read_header(path)
-            return bool(header.get("Modality")) and not is_tomography(header)
-    return False
 
 
 def _names(paths: Sequence[Path], root: Path) -> dict[Path, Path]:

@@ -23,7 +23,7 @@ def open_series(paths: list[Path]) -> Images:
 def save_layers(layers: Layers, folder: Path) -> None:
     """`folder` gets `segmentation.dcm` and `report.dcm`."""
     images, rows, spacing_um = layers
-    facts, sources = images.facts, frames_of(images.inputs)
+    facts, sources = images.facts, frames_of(images.identity)
     segmentation = save_segments(
         folder / "segmentation.dcm",
         Volume(images.shape, facts, identity=images.identity),

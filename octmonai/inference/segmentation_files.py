@@ -18,7 +18,8 @@ from octmonai.inference.segmentation import Segmenter, as_segmenter, find_layers
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.images import IMAGE_SUFFIXES
-from octmonai.io.images.dicom import is_dicom, open_dicom
+from octmonai.io.images.dicom import open_dicom
+from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.tables import as_text
 from octmonai.io.writers import Volume, files_written, image_writer
 from octmonai.recordings import Images, open_images

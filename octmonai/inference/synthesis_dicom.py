@@ -15,7 +15,7 @@ from octmonai.inference.synthesis import MARK, contrasts_of, pictures_for, prove
 from octmonai.io.facts import Facts, Levels
 from octmonai.io.writers import Volume, Write
 from octmonai.io.writers.contrasts import stamped
-from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
+from octmonai.io.writers.dicom_parts import frames_of, in_a_study
 from octmonai.io.writers.dicom_reports import save_class_report
 from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
 from octmonai.networks.classifier import BATCH
@@ -42,9 +42,9 @@ def save_synthetic(
     `classified` one, and writes `report.dcm`. `options` are those of `pictures_for`."""
     synthesizers = [model for model in models if model.card.contrasts]
     pictures = pictures_for(images, synthesizers, **options)
-    sources = frames_of(images.inputs) if images.files[0].format == "DICOM" else []
+    sources = frames_of(images.identity)
     classifier, batches = next((model for model in models if model.card.classes), None), []
-    with closing(_written(pictures, synthesizers, images, sources, folder)) as made:
+    with closing(_written(pictures, synthesizers, images, folder)) as made:
         shown = (_as_picture(classified, each[classified]) for each in made if classified)
         while batch := list(islice(shown, BATCH)):
             batches.append(classify(batch, classifier))
@@ -58,7 +58,7 @@ def save_synthetic(
     save_class_report(
         folder / "report.dcm",
         {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]},
-        frames_of([folder / f"synthetic_{classified}.dcm"]),
+        frames_of(open_images(folder / f"synthetic_{classified}.dcm").identity),
         sources,
         comment,
     )
@@ -68,7 +68,6 @@ def _written(
     pictures: Iterable[np.ndarray],
     models: Sequence[Model],
     images: Images,
-    sources: Sequence[Frame],
     folder: Path,
 ) -> Generator[dict[str, np.ndarray], None, None]:
     """Each B-scan's synthetic images by name, as they are written."""
@@ -85,7 +84,7 @@ def _written(
                     volume = Volume(images.shape, _facts(images, name, models), identity=identity)
                     writer = synthetic_overlay if image.ndim == 3 else synthetic_values
                     path = folder / f"synthetic_{name}.dcm"
-                    writers[name] = files.enter_context(writer(path, volume, sources))
+                    writers[name] = files.enter_context(writer(path, volume))
                 writers[name](image)
             yield found
 

@@ -1,16 +1,27 @@
 """What travels with an image from file to file, beside its pixels."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, PositiveFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
 from octmonai.scanner import Scanner
 
 Vector = tuple[float, float, float]
 Size = PositiveFloat | None
-Pattern = Literal["line", "raster", "radial", "circle"]
+Pattern = Literal[
+    "line",
+    "raster",
+    "radial",
+    "cross",
+    "grid",
+    "circle",
+    "concentric circle",
+    "circle-raster",
+    "circle-radial",
+]
 
 
 class Levels(BaseModel):
@@ -55,6 +66,8 @@ class Facts(BaseModel):
     laterality: Literal["L", "R"] | None = None
     pattern: Pattern | None = None
     wavelength_nm: Size = None
+    # Of B-scans that are not parallel, as `from_fundus_lines` takes them. Too long for a comment.
+    fundus_lines: tuple[tuple[float, float, float, float], ...] = Field((), exclude=True)
 
     @classmethod
     def of_scanner(cls, scanner: Scanner, description: str, levels: Levels | None) -> Self:
@@ -78,16 +91,6 @@ class Facts(BaseModel):
     def changed(self, **facts: object) -> Self:
         return self.model_validate(dict(self) | facts)
 
-    def stepping(self, moved_mm: np.ndarray) -> Self:
-        """With the B-scans' step and direction, from how far the second lies from the first."""
-        across = np.array(self.directions[0])
-        if not (step := float(across @ moved_mm)):
-            return self
-        directions = ((np.sign(step) * across + 0).tolist(), *self.directions[1:])
-        return self.changed(
-            directions=directions, spacing_um=(round(1000 * abs(step), 6), *self.spacing_um[1:])
-        )
-
     def affine(self) -> np.ndarray:
         """From (bscan, depth, aline) to RAS, as NIfTI and MONAI have it: in millimetres if both
         sizes within a B-scan are known, and else in pixels. An unknown B-scan step counts as 1."""
@@ -101,16 +104,40 @@ class Facts(BaseModel):
         return affine
 
 
+class SourceFrame(NamedTuple):
+    """A B-scan's place in a DICOM file and in the eye. What the file does not state is empty."""
+
+    path: Path
+    number: int  # in the file, from 1
+    uid: str
+    stack: str
+    in_stack: int
+    instance: int
+    spacing: tuple[float, ...]  # in mm: depth, aline
+    position: tuple[float, ...]
+    cosines: tuple[float, ...]
+    line: tuple[float, ...]  # on the fundus photograph: start x, start y, end x, end y
+    curved: bool
+
+
 @dataclass(frozen=True)
 class Identity:
-    """Patient and study, by DICOM keyword. Only DICOM output reads it, and it never prints."""
+    """Patient, study and source frames. They go only into DICOM output, and never print."""
 
-    attributes: dict[str, str] = field(default_factory=dict, repr=False)
+    attributes: dict[str, str] = field(default_factory=dict, repr=False)  # by DICOM keyword
+    sources: tuple[SourceFrame, ...] = field(default=(), repr=False)  # one for each B-scan
+    acquisition: str = field(default="", repr=False)  # tells one series' scans apart
 
     def is_of(self, other: "Identity") -> bool:
         """Whether both are of one patient and study."""
         keys = ("PatientID", "PatientName", "PatientBirthDate", "StudyInstanceUID", "StudyDate")
         return all(self.attributes.get(key) == other.attributes.get(key) for key in keys)
+
+
+def are_parallel(ways: np.ndarray) -> bool:
+    """Whether all the rows point the first one's way, within 3°."""
+    lengths = np.linalg.norm(ways, axis=1)
+    return bool((ways @ ways[0] >= np.cos(np.radians(3)) * lengths * lengths[0]).all())
 
 
 def from_fundus_lines(lines: np.ndarray) -> dict[str, object]:
@@ -125,4 +152,8 @@ def from_fundus_lines(lines: np.ndarray) -> dict[str, object]:
     across = np.cross(along, (0, 1, 0))
     moved_x, moved_y = lines[-1, :2] - lines[0, :2]
     across *= -1 if across @ (moved_x, 0, -moved_y) < 0 else 1
-    return {"directions": ((across + 0).tolist(), (0, 1, 0), (along + 0).tolist())}
+    ways = lines[:, 2:] - lines[:, :2]
+    return {
+        "directions": ((across + 0).tolist(), (0, 1, 0), (along + 0).tolist()),
+        "fundus_lines": () if are_parallel(ways) or not ways.any(axis=1).all() else lines.tolist(),
+    }

@@ -9,7 +9,7 @@ from natsort import natsorted, ns
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import identity
-from octmonai.io.images.dicom import is_dicom
+from octmonai.io.images.dicom_header import is_dicom, without_other_dicom
 
 MAX_FILES = 10**6
 _NATURAL = ns.PATH | ns.IGNORECASE
@@ -30,7 +30,7 @@ def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
         if not path.is_dir():
             found.append(path)
         elif inside := _inside(path, "*", suffixes) or _inside(path, "[!.]*/*", suffixes):
-            found += inside
+            found += _scans(inside, suffixes)
         else:
             raise InputError(f"{path} holds no {', '.join(suffixes)} files. Name the files.")
     return found
@@ -48,7 +48,7 @@ def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         files += [Path(place, name) for name in names if _is_wanted(Path(place, name), suffixes)]
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} holds over {MAX_FILES:,} files. Name a part of it.")
-    return natsorted(files, alg=_NATURAL)
+    return _scans(natsorted(files, alg=_NATURAL), suffixes)
 
 
 def bare_name(path: Path, root: Path) -> Path:
@@ -59,6 +59,10 @@ def bare_name(path: Path, root: Path) -> Path:
 
 def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
     return natsorted((p for p in folder.glob(pattern) if _is_wanted(p, suffixes)), alg=_NATURAL)
+
+
+def _scans(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    return without_other_dicom(paths) if ".dcm" in suffixes else paths
 
 
 def _is_wanted(path: Path, suffixes: tuple[str, ...]) -> bool:

@@ -1,6 +1,7 @@
 """Finished images: a volume of them, or pairs of low-bit and full-depth ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.facts import Facts, Identity, Levels
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
+from octmonai.io.images.dicom import as_volumes
+from octmonai.io.images.dicom_header import without_other_dicom
 from octmonai.io.images.file import levels_of
 from octmonai.recordings.finding import Paths, as_paths, bare_name, find_files
 from octmonai.recordings.scans import Scans
@@ -19,7 +22,7 @@ class Images(Scans):
 
     def __init__(self, files: Sequence[ImageFile]) -> None:
         super().__init__(files)
-        self.inputs = [file.path for file in files]
+        self.inputs = list(dict.fromkeys(file.path for file in files))
         first = files[0].facts.levels
         for file in files:
             if (file.facts.levels and file.facts.levels.scale) != (first and first.scale):
@@ -37,22 +40,20 @@ class Images(Scans):
         """Of all the B-scans as one volume."""
         self.check_one_size()
         first = self.files[0]
+        own = {"description": "", "origin_mm": (0, 0, 0), "fundus_lines": ()}
+        expected = first.facts.changed(**own)
         for file in self.files:
-            own = {"description": "", "origin_mm": (0, 0, 0)}
-            alike = file.facts.changed(**own) == first.facts.changed(**own)
-            if not (alike and file.identity.is_of(first.identity)):
+            if not (file.facts.changed(**own) == expected and file.identity.is_of(first.identity)):
                 raise InputError(
                     f"{file.path} differs from {first.path} in patient, eye, pixel size or "
                     "precision, so they make no one volume. Give --out a folder."
                 )
-        facts = first.facts.changed(levels=self.levels)
-        if first.shape[0] == 1 and len(self.files) > 1 and first.series:  # a file to each B-scan
-            return facts.stepping(np.subtract(self.files[1].facts.origin_mm, facts.origin_mm))
-        return facts
+        return first.facts.changed(levels=self.levels)
 
     @property
     def identity(self) -> Identity:
-        return self.files[0].identity
+        sources = tuple(frame for file in self.files for frame in file.identity.sources)
+        return replace(self.files[0].identity, sources=sources)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -81,14 +82,15 @@ def open_images(paths: Paths, series: int | None = None) -> Images:
 
 def find_series(paths: Paths) -> list[Images]:
     groups: dict[str | None, list[ImageFile]] = {}
-    for path in find_files(paths, IMAGE_SUFFIXES):
+    for path in without_other_dicom(find_files(paths, IMAGE_SUFFIXES)):
         for file in open_image_file(path):
             groups.setdefault(file.series and file.series[0], []).append(file)
     if not groups:
         raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
     return [
-        Images(sorted(files, key=lambda f: f.series[1] if f.series else 0))
+        Images(volume)
         for files in groups.values()
+        for volume in (as_volumes(files) if files[0].format == "DICOM" else [files])
     ]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from octmonai.io.containers import SUFFIXES
 from octmonai.io.fringes import describes_itself
 from octmonai.io.images import IMAGE_SUFFIXES
-from octmonai.io.images.dicom import is_dicom
+from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
 from octmonai.recordings.images import Images, describe_series, find_series
 from octmonai.recordings.opening import load_profile, open_recording

@@ -24,7 +24,7 @@ def test_series_are_found_at_any_depth_among_other_dicom(retina, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         image.save_as(tmp_path / name)
 
-    save("study/a/IM1")
+    save("study/a/IM1", NumberOfFrames=1)
     save("study/a/IM2")
     save("other/study/a/IM1", SeriesInstanceUID="1.2")
     save(".hidden/a.dcm", SeriesInstanceUID="1.3")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from octmonai.errors import InputError
 from octmonai.io.images import arrays, dicom, heidelberg, pictures
+from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.images.file import ImageFile
 
 __all__ = ["IMAGE_SUFFIXES", "ImageFile", "open_image_file"]
@@ -22,7 +23,7 @@ IMAGE_SUFFIXES = tuple(suffix for suffixes in _READERS for suffix in suffixes)
 
 def open_image_file(path: Path) -> list[ImageFile]:
     """Each series in the file."""
-    if dicom.is_dicom(path):  # archives often save these without a suffix
+    if is_dicom(path):  # archives often save these without a suffix
         return dicom.open_dicom(path)
     for suffixes, reader in _READERS.items():
         if path.name.lower().endswith(suffixes):

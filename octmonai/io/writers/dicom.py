@@ -1,6 +1,6 @@
 """DICOM ophthalmic tomography: one derived multi-frame image, in the source's study."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -9,15 +9,31 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import note
-from octmonai.io.images.dicom import OPHTHALMIC_TOMOGRAPHY, PATTERN_CODES, discreetly
+from octmonai.io.images.dicom import PATTERN_CODES
+from octmonai.io.images.dicom_header import OPHTHALMIC_TOMOGRAPHY, discreetly
 from octmonai.io.writers.dicom_parts import (
+    OWN_SCHEME,
+    Frame,
     code,
     decimals,
+    derived_from,
     dimensions,
     item,
     new_series,
+    own_scheme,
     pixel_data,
     pixel_format,
+    read_frames,
+    reference_fault,
+    referenced_series,
+)
+from octmonai.io.writers.dicom_places import (
+    ORIENTATION,
+    Groups,
+    computed_planes,
+    on_photograph,
+    pop_common,
+    source_planes,
 )
 from octmonai.io.writers.volume import Volume, Write
 
@@ -30,7 +46,8 @@ _UNKNOWN = (
 
 @contextmanager
 def ophthalmic_tomography(path: Path, volume: Volume) -> Iterator[Write]:
-    with grey_frames(path, volume, tomography_header(volume)) as write:
+    how = code("PROCESSING", OWN_SCHEME, "Converted or processed by octmonai")
+    with grey_frames(path, volume, tomography_header(volume, how)) as write:
         if volume.facts.laterality is None:
             note(
                 "The eye is not known, so the DICOM frames say U and its image B. "
@@ -49,19 +66,26 @@ def grey_frames(path: Path, volume: Volume, header: Any) -> Iterator[Write]:
 
 
 @discreetly()
-def tomography_header(volume: Volume) -> Any:
+def tomography_header(volume: Volume, how: Any) -> Any:
+    """`how` is the code for the way in which it was derived from a DICOM source."""
     from pydicom.uid import generate_uid
 
-    facts = volume.facts
+    facts, known = volume.facts, volume.identity.attributes
+    sources = read_frames(volume.identity.sources)
+    planes = source_planes(volume, sources)
+    space = planes and sources[0].header.get("FrameOfReferenceUID")
+    frames = planes or computed_planes(volume)
+    visit = known.get("StudyDate") and known["StudyDate"] + known.get("StudyTime", "")
     shape = (volume.shape[0], len(range(volume.shape[1])[volume.shown]), volume.shape[2])
     attributes: dict[str, Any] = dict.fromkeys(_UNKNOWN) | {
         "SOPClassUID": OPHTHALMIC_TOMOGRAPHY,
         "Modality": "OPT",
         "ImageType": ["DERIVED", "SECONDARY"],
         "ImageComments": volume.picture_facts(),
-        "FrameOfReferenceUID": generate_uid(None),
+        "FrameOfReferenceUID": space or generate_uid(None),
         "AcquisitionNumber": 1,
-        "AcquisitionDateTime": f"{datetime.now():%Y%m%d%H%M%S}",  # required, even if unknown
+        "AcquisitionDateTime": visit
+        or f"{datetime.now():%Y%m%d%H%M%S}",  # required, even if unknown
         "ImageLaterality": facts.laterality or "B",  # which allows no unknown
         "AnatomicRegionSequence": [code("81745001", "SCT", "Eye")],
         "AcquisitionDeviceTypeCodeSequence": [
@@ -80,37 +104,44 @@ def tomography_header(volume: Volume) -> Any:
         attributes["ScanPatternTypeCodeSequence"] = [
             code(PATTERN_CODES[facts.pattern], "DCM", meaning)
         ]
+    if sources and not reference_fault(sources):
+        attributes["ReferencedSeriesSequence"] = referenced_series(sources)
+        attributes["CodingSchemeIdentificationSequence"] = own_scheme()
+        for frame, source in zip(frames, sources, strict=True):
+            frame["DerivationImageSequence"] = derived_from(source, how)
     return new_series(
         volume.identity,
         facts.description.removeprefix("dBFS, "),
         **attributes,
         **pixel_format(shape, 8 if volume.dtype == np.uint8 else 16),
         **dimensions(InStackPositionNumber="FrameContentSequence"),
-        **_functional_groups(volume),
+        **_functional_groups(volume, frames, sources),
     )
 
 
-def _functional_groups(volume: Volume) -> dict[str, Any]:
+def _functional_groups(volume: Volume, frames: list[Groups], sources: Sequence[Frame]) -> Groups:
     facts = volume.facts
-    (step, depth, aline), (across, down, along) = facts.spacing_um, facts.directions
-    measures = item()
+    step, depth, aline = facts.spacing_um
+    spacings = [each.spacing for each in volume.identity.sources]
     if depth and aline:
-        measures.PixelSpacing = decimals(depth / 1000, aline / 1000)
-    if step:
-        measures.SliceThickness = measures.SpacingBetweenSlices = decimals(step / 1000)[0]
+        spacings = [(depth / 1000, aline / 1000)] * len(frames)
+    for index, frame in enumerate(frames):
+        measures = item()
+        if spacings and all(spacings):
+            measures.PixelSpacing = decimals(*spacings[index])
+        if step and facts.pattern in (None, "raster", "line"):
+            measures.SliceThickness = measures.SpacingBetweenSlices = decimals(step / 1000)[0]
+        content = item(StackID="1", InStackPositionNumber=index + 1, DimensionIndexValues=index + 1)
+        frame |= {"PixelMeasuresSequence": [measures], "FrameContentSequence": [content]}
+        frame |= on_photograph(sources[index]) if sources else {}
     anatomy = item(
         FrameLaterality=facts.laterality or "U",
         AnatomicRegionSequence=[code("81745001", "SCT", "Eye")],
     )
-    shared = item(
-        PixelMeasuresSequence=[measures],
-        FrameAnatomySequence=[anatomy],
-        PlaneOrientationSequence=[item(ImageOrientationPatient=decimals(*along, *down))],
-    )
-    frames = []
-    for number in range(1, volume.shape[0] + 1):
-        position = facts.origin_mm + np.multiply(across, (number - 1) * (step or 0) / 1000)
-        content = item(StackID="1", InStackPositionNumber=number, DimensionIndexValues=number)
-        place = item(ImagePositionPatient=decimals(*position))
-        frames.append(item(FrameContentSequence=[content], PlanePositionSequence=[place]))
-    return {"SharedFunctionalGroupsSequence": [shared], "PerFrameFunctionalGroupsSequence": frames}
+    shared = {"FrameAnatomySequence": [anatomy]}
+    for name in ("PixelMeasuresSequence", ORIENTATION, "ReferencedImageSequence"):
+        shared |= pop_common(frames, name)
+    return {
+        "SharedFunctionalGroupsSequence": [item(**shared)],
+        "PerFrameFunctionalGroupsSequence": [item(**frame) for frame in frames],
+    }

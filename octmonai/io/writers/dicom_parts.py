@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -10,8 +11,8 @@ from typing import Any, BinaryIO, NamedTuple
 import octmonai
 from octmonai.errors import InputError
 from octmonai.io.atomic import atomic
-from octmonai.io.facts import Identity
-from octmonai.io.images.dicom import discreetly, read_header
+from octmonai.io.facts import Identity, SourceFrame
+from octmonai.io.images.dicom_header import discreetly, read_header
 
 OWN_SCHEME = "99OCTMONAI"  # DICOM keeps names that start with 99 for private schemes
 _UNKNOWN = (
@@ -27,19 +28,30 @@ class Frame(NamedTuple):
     number: int  # from 1
 
 
-def frames_of(paths: Iterable[Path]) -> list[Frame]:
-    frames, seen = [], dict[str, Path]()
-    for path in paths:
-        header = read_header(path)
-        with discreetly():
-            for key in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
-                if not header.get(key):
-                    raise InputError(
-                        f"{path} has no {key}, so no result can refer to it. Export it again."
-                    )
+def read_frames(sources: Sequence[SourceFrame]) -> list[Frame]:
+    headers = {path: read_header(path) for path in dict.fromkeys(each.path for each in sources)}
+    return [Frame(headers[each.path], each.number) for each in sources]
+
+
+@discreetly()
+def reference_fault(frames: Sequence[Frame]) -> str:
+    """Why no result can refer to these frames, if none can."""
+    seen: dict[str, str] = {}
+    for header, _ in frames:
+        path = header.filename
+        for key in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
+            if not header.get(key):
+                return f"{path} has no {key}, so no result can refer to it. Export it again."
         if (first := seen.setdefault(header.SOPInstanceUID, path)) != path:
-            raise InputError(f"{path} and {first} are one DICOM image twice. Remove one.")
-        frames += [Frame(header, n + 1) for n in range(int(header.get("NumberOfFrames") or 1))]
+            return f"{path} and {first} are one DICOM image twice. Remove one."
+    return ""
+
+
+def frames_of(identity: Identity) -> list[Frame]:
+    """The source of each B-scan, for a result that must refer to it."""
+    frames = read_frames(identity.sources)
+    if fault := reference_fault(frames):
+        raise InputError(fault)
     return frames
 
 
@@ -58,7 +70,9 @@ def in_a_study(identity: Identity) -> Identity:
             known.get(key, "") for key in ("PatientID", "PatientBirthDate", "StudyDate", "StudyID")
         ]
         study = generate_uid(entropy_srcs=visit)
-    return Identity({"StudyInstanceUID": study} | {k: v for k, v in known.items() if v})
+    return replace(
+        identity, attributes={"StudyInstanceUID": study} | {k: v for k, v in known.items() if v}
+    )
 
 
 def new_series(identity: Identity, description: str, **attributes: Any) -> Any:

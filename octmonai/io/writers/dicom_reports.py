@@ -15,7 +15,7 @@ import octmonai
 from octmonai.io.atomic import atomic
 from octmonai.io.boundaries import Choroid
 from octmonai.io.facts import Identity
-from octmonai.io.images.dicom import discreetly
+from octmonai.io.images.dicom_header import discreetly
 from octmonai.io.writers.dicom_parts import (
     OWN_SCHEME,
     Frame,

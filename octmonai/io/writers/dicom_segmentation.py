@@ -14,7 +14,7 @@ from pydicom.sr.codedict import codes
 from pydicom.uid import SegmentationStorage
 
 import octmonai
-from octmonai.io.images.dicom import discreetly, functional_group
+from octmonai.io.images.dicom_header import discreetly
 from octmonai.io.writers.dicom_parts import (
     Frame,
     code,
@@ -27,6 +27,7 @@ from octmonai.io.writers.dicom_parts import (
     pixel_format,
     referenced_series,
 )
+from octmonai.io.writers.dicom_places import ORIENTATION, pop_common, source_planes
 from octmonai.io.writers.volume import Volume
 
 RETINA, CHOROID = 1, 2
@@ -34,8 +35,6 @@ _SEGMENTS = {
     RETINA: ("Retina, ILM to BM", codes.SCT.Retina, "deepskyblue"),
     CHOROID: ("Choroid, BM to CSI", codes.SCT.ChoroidOfEye, "orange"),
 }
-_ORIENTATION = "PlaneOrientationSequence"
-_PLACE = {"PlanePositionSequence": "ImagePositionPatient", _ORIENTATION: "ImageOrientationPatient"}
 
 
 def save_segments(
@@ -57,7 +56,8 @@ def save_segments(
 @discreetly()
 def _header(volume: Volume, sources: Sequence[Frame]) -> Any:
     step, depth, aline = volume.facts.spacing_um
-    places, shared, space = [_place(frame) for frame in sources], item(), {}
+    places = source_planes(volume, sources) or [{} for _ in sources]
+    shared, space = item(), {}
     reference = sources[0].header.get("FrameOfReferenceUID")
     # A place in the patient needs all of these. Without one, the source frames alone say where.
     if reference and step and depth and aline and all(places):
@@ -65,9 +65,7 @@ def _header(volume: Volume, sources: Sequence[Frame]) -> Any:
         measures = item(PixelSpacing=decimals(depth / 1000, aline / 1000))
         measures.SliceThickness = measures.SpacingBetweenSlices = decimals(step / 1000)[0]
         shared.PixelMeasuresSequence = [measures]
-        if all(place[_ORIENTATION] == places[0][_ORIENTATION] for place in places):
-            for place in places:  # viewers look for a common one among the shared groups
-                shared.PlaneOrientationSequence = place.pop(_ORIENTATION)
+        shared.update(item(**pop_common(places, ORIENTATION)))
     frames = [
         item(
             DerivationImageSequence=derived_from(source, code("113076", "DCM", "Segmentation")),
@@ -102,16 +100,6 @@ def _header(volume: Volume, sources: Sequence[Frame]) -> Any:
             InStackPositionNumber="FrameContentSequence",
         ),
     )
-
-
-def _place(frame: Frame) -> dict[str, Any]:
-    """The groups that give a frame's position and orientation, if it has both."""
-    place = {}
-    for group, key in _PLACE.items():
-        if not (value := functional_group(frame.header, group, frame.number - 1).get(key)):
-            return {}
-        place[group] = [item(**{key: value})]
-    return place
 
 
 def _described(segment: int) -> Any:

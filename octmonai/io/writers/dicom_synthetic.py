@@ -1,23 +1,21 @@
 """Synthetic contrast as DICOM: its values in grey, and its overlay in colour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from pydicom.uid import MultiFrameTrueColorSecondaryCaptureImageStorage
 
-from octmonai.io.images.dicom import discreetly
+from octmonai.io.images.dicom_header import discreetly
 from octmonai.io.writers.dicom import grey_frames, tomography_header
 from octmonai.io.writers.dicom_parts import (
     OWN_SCHEME,
-    Frame,
     code,
     decimals,
-    derived_from,
+    frames_of,
     instances,
     new_series,
-    own_scheme,
     pixel_data,
     pixel_format,
     referenced_series,
@@ -26,30 +24,21 @@ from octmonai.io.writers.dicom_parts import (
 from octmonai.io.writers.volume import Volume, Write
 
 
-def synthetic_values(
-    path: Path, volume: Volume, sources: Sequence[Frame]
-) -> AbstractContextManager[Write]:
-    """Ophthalmic tomography. `sources` is empty if the intensity was not DICOM."""
-    header = tomography_header(volume)
+def synthetic_values(path: Path, volume: Volume) -> AbstractContextManager[Write]:
+    """As ophthalmic tomography."""
     how = code("SYNTHESIS", OWN_SCHEME, "SYNTHETIC contrast, estimated from intensity")
-    if sources:
-        with discreetly():
-            for frame, source in zip(header.PerFrameFunctionalGroupsSequence, sources, strict=True):
-                frame.DerivationImageSequence = derived_from(source, how)
-            header.ReferencedSeriesSequence = referenced_series(sources)
-        header.CodingSchemeIdentificationSequence = own_scheme()
-    return grey_frames(path, volume, header)
+    return grey_frames(path, volume, tomography_header(volume, how))
 
 
 @contextmanager
-def synthetic_overlay(path: Path, volume: Volume, sources: Sequence[Frame]) -> Iterator[Write]:
+def synthetic_overlay(path: Path, volume: Volume) -> Iterator[Write]:
     """A secondary capture, which any viewer shows, of 8-bit RGB pictures (depth, aline, 3)."""
-    with pixel_data(path, _overlay_header(volume, sources)) as file:
+    with pixel_data(path, _overlay_header(volume)) as file:
         yield lambda picture: file.write(picture.tobytes())
 
 
 @discreetly()
-def _overlay_header(volume: Volume, sources: Sequence[Frame]) -> Any:
+def _overlay_header(volume: Volume) -> Any:
     facts, count = volume.facts, volume.shape[0]
     header = new_series(
         volume.identity,
@@ -71,7 +60,7 @@ def _overlay_header(volume: Volume, sources: Sequence[Frame]) -> Any:
     _, depth, aline = facts.spacing_um
     if depth and aline:
         header.PixelSpacing = decimals(depth / 1000, aline / 1000)
-    if sources:
+    if sources := frames_of(volume.identity):
         header.SourceImageSequence = [source_image(each) for each in instances(sources)]
         header.ReferencedSeriesSequence = referenced_series(sources)
     return header
