@@ -6,25 +6,70 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, concerning, note
 from octmonai.io.fringes import FringeFile
+from octmonai.io.fringes.headerless import FORMAT as HEADERLESS
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import SCALE_KEYS, code_scale
 from octmonai.scanner.profile import HISTORY_KEYS
-from octmonai.signal.decoding import Extent, check_extent, measure, settle
+from octmonai.signal.contradictions import FEWEST_SAMPLES, check_axis, sampled
+from octmonai.signal.decoding import (
+    Extent,
+    check_bscan,
+    check_extent,
+    doubts_on_codes,
+    measure,
+    settle,
+)
 from octmonai.threads import in_order
 
 
-def checked_layout(files: Sequence[FringeFile], given: Scanner | None) -> Scanner:
-    """The user's profile, completed by what the files state and by what their values show."""
+def checked_layout(files: Sequence[FringeFile], given: Scanner | None, strict: bool) -> Scanner:
+    """The user's profile, completed by what the files state and by what their values show.
+
+    Unless `strict`, values that seem misread get a note in place of a refusal.
+    """
     layout = _with_files_own_keys(given, files)
+    probed, values = _middle_bscan(files)
+    try:
+        found = _check_reading(probed, values, layout)
+    except InputError as error:
+        if strict:
+            raise InputError(f"{probed.path}: {error}") from None
+        found = [str(error)]
     extents = [_extent(file, layout) for file in files]
+    whole = reduce(Extent.joined, extents)
     with concerning(files[0].path):
-        layout = settle(layout, reduce(Extent.joined, extents))
+        layout = settle(layout, whole)
     for file, extent in zip(files, extents, strict=True):
         with concerning(file.path):
             check_extent(extent, layout)
+    if probed.profile:  # a packed file's range is not measured again
+        whole = measure(values, layout)
+    for doubt in (*found, *doubts_on_codes(values, whole, layout)):
+        note(f"{probed.path}: {doubt}")
     return layout
+
+
+def _middle_bscan(files: Sequence[FringeFile]) -> tuple[FringeFile, np.ndarray]:
+    """Its file and stored values: the sample by which a whole recording is judged."""
+    usable = [file for file in files if len(file.lost) < file.shape[0]]
+    if not usable:
+        raise InputError(f"{files[0].path} has no intact B-scan. Send it again.")
+    file = usable[len(usable) // 2]
+    intact = [index for index in range(file.shape[0]) if index not in file.lost]
+    return file, file.read(intact[len(intact) // 2])
+
+
+def _check_reading(file: FringeFile, values: np.ndarray, layout: Scanner) -> list[str]:
+    headerless, (bscans, alines, samples) = file.format == HEADERLESS, file.shape
+    found = check_bscan(values, layout, headerless)
+    if bscans >= FEWEST_SAMPLES and bscans > samples and not (headerless or file.profile):
+        places = np.linspace(0, bscans - 1, 32).astype(int)
+        across = np.array([file.read(int(at))[alines // 2, sampled(samples)] for at in places]).T
+        if across.dtype.kind in "uif" and np.isfinite(across).all():
+            found += filter(None, [check_axis(across.astype(float), bscans, "B-scans", samples)])
+    return found
 
 
 def blank_layout(file: FringeFile, layout: Scanner) -> Scanner:

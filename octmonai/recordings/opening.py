@@ -36,6 +36,7 @@ def open_recording(
     warn: bool = True,
     salvage: bool = False,
     any_alines: bool = False,
+    strict: bool = True,
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
@@ -47,6 +48,8 @@ def open_recording(
     set: then `recording.lost` names them, and the others can be read.
 
     `any_alines` lets headerless files be shorter or longer than a B-scan, as a mirror's often are.
+
+    Values that plainly contradict the profile are refused, or only noted if `strict` is off.
     """
     found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
@@ -73,7 +76,7 @@ def open_recording(
             )
         if file.damage and not salvage:
             note(f"{file.path} is damaged: {file.damage}.")
-    return check_recording(files, given, profile_files, blanks, warn)
+    return check_recording(files, given, profile_files, blanks, warn, strict)
 
 
 def open_file(path: Path, given: Scanner | None) -> FringeFile:
@@ -88,9 +91,10 @@ def check_recording(
     profile_files: list[Path],
     blanks: list[Path],
     warn: bool,
+    strict: bool,
 ) -> Recording:
     """`open_recording` for files that are open."""
-    recording = Recording(files, checked_layout(files, given), [*profile_files, *blanks])
+    recording = Recording(files, checked_layout(files, given, strict), [*profile_files, *blanks])
     if blanks:
         _use_blanks(recording, blanks)
     if recording.scanner.lossy:

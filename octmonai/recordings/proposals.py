@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -14,12 +15,18 @@ from octmonai.recordings.images import find_series
 from octmonai.recordings.opening import open_recording
 from octmonai.recordings.recording import Recording
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import MAX_SAMPLES
+from octmonai.signal.contradictions import FEWEST_SAMPLES
+from octmonai.signal.spectra import likeness, oscillates, shared_variance
+
+Content = Literal["fringes", "images", "unknown"]
+_ALIKE = 0.85
 
 
 def open_by_guess(path: Path) -> Recording:
     """Its `layout` is the proposal."""
     if path.name.lower().endswith(SUFFIXES):
-        scanner = Scanner(samples=_spectral_axis(path)[0] or max(open_stored(path).shape))
+        scanner = Scanner(samples=_spectral_axis(path)[0])
     else:
         scanner = Scanner(**guess_layout(path))
     file = open_fringes(path, scanner)
@@ -43,26 +50,51 @@ def merged(proposals: Mapping[Path, Scanner]) -> list[tuple[list[Path], Scanner]
     return [(paths, proposals[max(paths, key=width)]) for paths in groups.values()]
 
 
-def holds_fringes(path: Path) -> bool:
-    """Spectra repeat: A-lines from all over a scan are far more alike than any tissue's are."""
+def array_content(path: Path) -> Content:
+    """What an array file holds, going by its metadata or else by its values."""
     with suppress(InputError):
-        facts = find_series(path)[0].files[0].facts
-        if facts.description:  # we wrote it
-            return False
-    with suppress(InputError):
-        return len(open_stored(path).shape) == 1 or _spectral_axis(path)[1] > 0.85
-    return False
+        if find_series(path)[0].files[0].facts.description:  # we wrote it
+            return "images"
+    try:
+        return _spectral_axis(path)[1]
+    except InputError:  # which the file's reader will raise again
+        return "unknown"
 
 
-def _spectral_axis(path: Path) -> tuple[int, float]:
-    """The length of the axis along which a spread of lines repeats best, and how well."""
-    stored, found = open_stored(path), [(0, 0.0)]
-    spread = [slice(None, None, n // 24 + 1) for n in stored.shape]
+def recording_content(recording: Recording) -> Content:
+    """Whether a headerless file's lines, as they were guessed, are spectra."""
+    bscans = (recording[index] for index in recording.spread(count=4))
+    return _content(np.vstack([codes[:: len(codes) // 24 + 1] for codes in bscans]).astype(float))
+
+
+def _spectral_axis(path: Path) -> tuple[int, Content]:
+    """The length of the axis whose lines are most like spectra, and what they are."""
+    stored = open_stored(path)
+    if sum(size > 1 for size in stored.shape) == 1:
+        return max(stored.shape), "fringes"
+    spread, found = [slice(None, None, n // 24 + 1) for n in stored.shape], []
     for axis, size in enumerate(stored.shape):
-        if 256 <= size <= 65536:
+        if FEWEST_SAMPLES <= size <= MAX_SAMPLES:
             values = stored.fetch((*spread[:axis], slice(None), *spread[axis + 1 :]))
-            in_decibels = values.dtype.kind == "f" and np.median(values) < -20
-            if values.dtype.kind in "uif" and values.size > size and not in_decibels:
+            if values.dtype.kind == "f" and np.median(values) < -20 and values.max() < 20:
+                return max(stored.shape), "images"  # in decibels
+            if values.dtype.kind in "uif" and np.isfinite(values).all():
                 lines = np.moveaxis(values.astype(float), axis, -1).reshape(-1, size)
-                found.append((size, lines.mean(axis=0).var() / (lines.var() + 1e-30)))
-    return max(found, key=lambda pair: pair[1])
+                content = _content(lines)
+                rank = content == "fringes", shared_variance(lines) > _ALIKE, size
+                found.append((rank, content))
+    if not found:
+        return max(stored.shape), "unknown"
+    (spectra, _, size), _ = max(found)
+    contents = {content for _, content in found}
+    return size, "fringes" if spectra else "images" if "images" in contents else "unknown"
+
+
+def _content(lines: np.ndarray) -> Content:
+    """Spectra repeat: A-lines from all over a scan are far more alike than any tissue's are."""
+    alike, swinging = likeness(lines), oscillates(lines) if lines.shape[1] > 32 else False
+    balanced = abs(lines.mean()) < lines.std() / 4  # so that no spectrum is left to repeat
+    if max(alike, shared_variance(lines)) > _ALIKE or (swinging and (alike > 0.5 or balanced)):
+        return "fringes"
+    by_chance = 1.5 / len(lines)
+    return "images" if alike > by_chance and not swinging else "unknown"

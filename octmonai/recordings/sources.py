@@ -73,7 +73,7 @@ def open_source(
 ) -> Source:
     if isinstance(fringes, np.ndarray):
         return _of_array(fringes, scanner, find_files(background, FRINGE_SUFFIXES), warn)
-    recording = open_recording(fringes, scanner, background, warn)
+    recording = open_recording(fringes, scanner, background, warn, strict=warn)
     layout, files = recording.layout, recording.files
     if layout.channels == 1 or describes_itself(files[0].path):
         return Source(recording, [Scans(files)])
@@ -99,6 +99,6 @@ def _of_array(values: np.ndarray, scanner: Profile, blanks: list[Path], warn: bo
     planes = (volume[..., first :: scanner.channels] for first in range(scanner.channels))
     files = [FringeFile(Path("the array"), "array", p.shape, p.__getitem__) for p in planes]
     chosen = marked(files[scanner.channel], scanner)
-    recording = check_recording([chosen], scanner, inputs, blanks, warn)
+    recording = check_recording([chosen], scanner, inputs, blanks, warn, strict=warn)
     recording.inputs.remove(chosen.path)
     return Source(recording, [Scans([file]) for file in files])

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.io.containers import SUFFIXES
+from octmonai.errors import InputError
+from octmonai.io.containers import SUFFIXES, open_stored
 from octmonai.io.fringes import describes_itself
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
+from octmonai.io.unread import unread_format
 from octmonai.recordings.images import Images, describe_series, find_series
 from octmonai.recordings.opening import load_profile, open_recording
-from octmonai.recordings.proposals import holds_fringes, open_by_guess
+from octmonai.recordings.proposals import array_content, open_by_guess, recording_content
 from octmonai.recordings.recording import Recording
 from octmonai.recordings.sidecars import profile_beside
 from octmonai.scanner import Scanner
@@ -34,21 +36,44 @@ class Summary(NamedTuple):
 
 def summarise(path: Path, scanner: Path | None) -> Summary:
     name = path.name.lower()
-    is_array = name.endswith(SUFFIXES)
-    described = scanner or profile_beside(path).is_file()
-    if is_dicom(path) or (
-        name.endswith(IMAGE_SUFFIXES) and not (is_array and (described or holds_fringes(path)))
-    ):
-        found = find_series(path)
-        numbers = range(1, len(found) + 1) if len(found) > 1 else [None]
-        return Summary(list(map(_images, found, numbers)))
+    is_array, is_image = name.endswith(SUFFIXES), name.endswith(IMAGE_SUFFIXES)
+    if is_dicom(path) or (is_image and not is_array):
+        return _of_images(path)
+    self_described = is_packed(path) or describes_itself(path)
+    if not (is_array or self_described) and (known := unread_format(path)):
+        raise InputError(f"{path} is {known[0]}, which is not read. {known[1]}")
+    if is_array and not (scanner or profile_beside(path).is_file()):
+        content = array_content(path)
+        if content == "unknown":
+            stored = open_stored(path)
+            shape = stored.shape[::-1] if stored.transposed else stored.shape
+            kind = f"unknown, {stored.format}: it may hold images, or fringes that need --scanner"
+            return Summary([{"kind": kind, "shape": " × ".join(map(str, shape))}])
+        if content == "images" and is_image:
+            return _of_images(path)
+        if content == "images":
+            raise InputError(
+                f"{path} seems to hold finished images, which are not read from this format. Save "
+                "them as .npy, TIFF or NIfTI. If they are fringes, give --scanner."
+            )
     profile, _ = load_profile(scanner, path)
-    if guessed := profile is None and not (is_packed(path) or describes_itself(path)):
+    if guessed := profile is None and not self_described:
         recording = open_by_guess(path)
+        if not is_array and recording_content(recording) != "fringes":
+            raise InputError(
+                f"{path} is of no known format, and its values are not like spectra. If it holds "
+                "fringes, write samples, dtype and alines in a scanner profile."
+            )
     else:
         recording = open_recording(path, profile, warn=False, salvage=True)
     own = {"reference": None} if recording.files[0].reference else {}
     return Summary([_fringes(recording)], recording.layout.replace(**own), guessed)
+
+
+def _of_images(path: Path) -> Summary:
+    found = find_series(path)
+    numbers = range(1, len(found) + 1) if len(found) > 1 else [None]
+    return Summary(list(map(_images, found, numbers)))
 
 
 class _Tally(NamedTuple):

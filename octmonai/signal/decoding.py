@@ -8,6 +8,14 @@ import numpy as np
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import code_scale
+from octmonai.signal.contradictions import (
+    FEWEST_SAMPLES,
+    check_axis,
+    check_words,
+    doubts,
+    other_period,
+    sampled,
+)
 from octmonai.threads import in_parallel
 
 
@@ -92,14 +100,53 @@ def check_extent(extent: Extent, scanner: Scanner) -> None:
             raise InputError(f"{span}, beyond full_scale. Correct that in the scanner profile.")
     elif low < -0.5 * scanner.dithered or high >= levels:
         raise InputError(
-            f"{span}, beyond the range of {scanner.bits} bits. Correct bit_depth in the scanner "
-            "profile, or set shift if the codes sit in the top of each word."
+            f"{span}, beyond the range of {scanner.bits} bits. {_fitting_keys(extent, scanner)}"
         )
     elif not (extent.whole or scanner.lossy) and extent.high - extent.low < levels / 128:
         raise InputError(
             f"{span}, which look like volts, not {scanner.bits}-bit codes. "
             "Set full_scale: [lowest, highest] in the scanner profile."
         )
+
+
+def _fitting_keys(extent: Extent, scanner: Scanner) -> str:
+    signed = extent.low < -0.5 * scanner.dithered
+    reach = int(max(extent.high, -extent.low - 1)) >> scanner.shift
+    extra = reach.bit_length() + signed - scanner.bits
+    if extra <= 0:
+        return f"Set signed: {str(signed).lower()} in the scanner profile."
+    return (
+        f"Correct bit_depth in the scanner profile ({scanner.bits + extra} bits hold them), or set "
+        f"shift: {scanner.shift + extra} if the codes sit in the top of each word."
+    )
+
+
+def check_bscan(values: np.ndarray, scanner: Scanner, headerless: bool = False) -> list[str]:
+    """Refuse a B-scan's stored values if they were plainly misread. Returns lesser doubts.
+
+    In a `headerless` file, nothing but the profile says what the bytes are.
+    """
+    kept, (alines, samples) = kept_part(values, scanner), values.shape
+    check_words(kept[sampled(len(kept))], scanner if headerless else None)
+    if values.dtype.kind not in "uif":
+        return []
+    doubt = None
+    if alines >= FEWEST_SAMPLES and not headerless:
+        across = kept[:, sampled(kept.shape[1])].T.astype(float)
+        if len(kept) >= FEWEST_SAMPLES and np.isfinite(across).all():
+            doubt = check_axis(across, alines, "A-lines", samples)
+    if not doubt and (period := other_period(values)):
+        repeats = f"its spectrum repeats every {period} values, not {samples}."
+        if headerless:
+            raise InputError(f"{repeats} Set samples: {period} in the scanner profile.")
+        doubt = f"{repeats} Unless that is a fringe, reshape the array and set samples: {period}."
+    return [doubt] if doubt else []
+
+
+def doubts_on_codes(values: np.ndarray, extent: Extent, scanner: Scanner) -> list[str]:
+    """Clipping, constant A-lines and unused bits, going by a B-scan and its recording's range."""
+    kept = kept_part(values, scanner)
+    return doubts(kept[sampled(len(kept))], extent.low, extent.high, scanner)
 
 
 def decode(values: np.ndarray, scanner: Scanner, first_bscan: int = 0) -> np.ndarray:
@@ -148,8 +195,11 @@ def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]
             'give scanner.without("lost_bscans").'
         )
     volume, extents = values.reshape(-1, *values.shape[-2:]), []
+    found = check_bscan(middle := volume[len(volume) // 2], scanner)
     in_parallel(lambda index: extents.append(measure(volume[index], scanner)), len(volume))
     extent = reduce(Extent.joined, extents)
     scanner = settle(scanner, extent)
     check_extent(extent, scanner)
+    for doubt in (*found, *doubts_on_codes(middle, extent, scanner)):
+        note(f"The array: {doubt}")
     return decode(volume, scanner), scanner.decoded()

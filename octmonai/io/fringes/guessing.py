@@ -7,8 +7,8 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.fringes.headerless import PACKINGS, stored_bytes, unpack
+from octmonai.signal.spectra import LONGEST, SHORTEST
 
-_SHORTEST, _LONGEST = 100, 16384
 _GLANCE, _LOOK = 2**17, 2**20  # values, with room for the longest lag
 _KINDS = [(kind, order) for kind in ("uint16", "int16", "float32") for order in ("little", "big")]
 _KINDS += [(kind, "little") for kind in ("uint8", "int8", "float64", *PACKINGS)]
@@ -23,8 +23,8 @@ def guess_layout(path: Path) -> dict[str, Any]:
     curves = {kind: _unlikeness(_values(path, *kind, _LOOK)) for kind in kinds}
     if (best := min((curve.min() for curve in curves.values()), default=1)) > 0.6:
         raise InputError(
-            f"{path} shows no repeating spectrum, so its layout cannot be guessed. Write samples, "
-            "dtype and alines in a scanner profile."
+            f"{path} is of no known format and shows no repeating spectrum, so its layout cannot "
+            "be guessed. If it holds fringes, write samples, dtype and alines in a scanner profile."
         )
     # Of readings that are about as good, such as uint16 and int16, the first is the usual one.
     kind, order = next(kind for kind in kinds if curves[kind].min() <= 1.3 * best)
@@ -40,11 +40,11 @@ def guess_layout(path: Path) -> dict[str, Any]:
 def _values(path: Path, kind: str, order: str, count: int) -> np.ndarray:
     """The last values, where no header is, as standard scores. Empty if they are implausible."""
     size = path.stat().st_size
-    length = min(size, stored_bytes(count - _LONGEST, kind)) // 24 * 24
+    length = min(size, stored_bytes(count - LONGEST, kind)) // 24 * 24
     data = np.fromfile(path, np.uint8, length, offset=size - length)
     with np.errstate(all="ignore"):
         values = unpack(data, kind, order).astype(float)
-        if len(values) <= 4 * _SHORTEST or not _is_plausible(values[-_GLANCE:], kind):
+        if len(values) <= 4 * SHORTEST or not _is_plausible(values[-_GLANCE:], kind):
             return np.empty(0, np.float32)
         return np.nan_to_num((values - values.mean()) / values.std()).astype(np.float32)
 
@@ -68,12 +68,12 @@ def _unlikeness(values: np.ndarray) -> np.ndarray:
     """For each lag that could be an A-line's length, the share of the variance that it leaves."""
     if not len(values):
         return np.array([np.inf])
-    longest = min(_LONGEST, len(values) // 3)
+    longest = min(LONGEST, len(values) // 3)
     spectrum = np.fft.rfft(values, 1 << (len(values) + longest - 1).bit_length())
     likeness = np.fft.irfft(np.abs(spectrum) ** 2)[:longest]
     unlike = np.maximum(1 - likeness / (len(values) - np.arange(longest)), 0)
     # A smooth spectrum is like itself nearby, so look only past the lag at which that has ended.
-    unlike[: max(_SHORTEST, int(np.argmax(unlike > 0.9)))] = np.inf
+    unlike[: max(SHORTEST, int(np.argmax(unlike > 0.9)))] = np.inf
     return unlike
 
 

@@ -10,6 +10,7 @@ from octmonai.io.fringes.file import FringeFile, read_at
 from octmonai.scanner import Scanner
 
 HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")
+FORMAT = "headerless binary"
 PACKINGS = ("mono12p", "mono12packed", "packed12be")
 
 
@@ -29,6 +30,8 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
         fits = [n for n in range(1, 8193) if size and size % (n * line + padding) == 0]
         fits = sorted(fits, key=lambda n: abs(math.log(n / alines)))[:2]
         remedy = f"set alines: {' or '.join(map(str, fits))}" if fits else "check samples and dtype"
+        if not fits and 0 < (header := path.stat().st_size % frame) < line:
+            remedy = f"set header_bytes: {header}, or {remedy},"
         raise InputError(
             f"{path} has {size:,} bytes of data, which is not a whole number of {alines} × "
             f"{scanner.samples} {kind} B-scans. If it is cut off, copy it again; else {remedy} in "
@@ -41,9 +44,7 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
         return stored.reshape(alines, scanner.samples, scanner.channels)[..., scanner.channel]
 
     keys = {"bit_depth": 12} if kind in PACKINGS else {}
-    return FringeFile(
-        path, "headerless binary", (size // frame, alines, scanner.samples), read, keys
-    )
+    return FringeFile(path, FORMAT, (size // frame, alines, scanner.samples), read, keys)
 
 
 def with_own_alines(path: Path, scanner: Scanner) -> Scanner:
