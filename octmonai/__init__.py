@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from octmonai.signal.quantisation import truncate
     from octmonai.signal.reconstruction import reconstruct_complex
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Scanner",

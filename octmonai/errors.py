@@ -72,9 +72,17 @@ def explain(error: BaseException | None) -> str | None:
 
 
 def print_notes() -> logging.Handler:
-    """For a program's entry point: print each note as a line. Returns the handler that does."""
+    """For a program's entry point: print each note once. Returns the handler that does."""
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("note: %(message)s"))
+    printed: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        seen = record.getMessage() in printed
+        printed.add(record.getMessage())
+        return not seen
+
+    handler.addFilter(is_new)
     logging.getLogger("octmonai").addHandler(handler)
     return handler
 

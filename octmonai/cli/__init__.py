@@ -13,6 +13,7 @@ from octmonai import workers
 from octmonai.cli import imaging, learning, packing, polarization, setup, studies, tools
 from octmonai.cli.options import Parser
 from octmonai.errors import explain, print_notes
+from octmonai.io.marks import overwriting
 
 
 def build_parser() -> Parser:
@@ -41,7 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Being told to stop unwinds like Ctrl-C, so that no half-written file is left.
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        options.pop("command")(**options)
+        with overwriting(options.pop("overwrite", False)):
+            options.pop("command")(**options)
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130

@@ -1,11 +1,13 @@
 """`reconstruct`, `restore`, `convert` and `segment`."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from octmonai import workers
 from octmonai.cli.options import (
+    Folder,
     Parser,
     add_command,
     add_inputs,
@@ -82,11 +84,10 @@ def reconstruct(
     """Turn raw fringes into images."""
     from octmonai.inference.outputs import save_complex, save_reconstruction
     from octmonai.io.fringes import FRINGE_SUFFIXES
-    from octmonai.recordings import open_recording
 
     def job(inputs: Any, out: Path) -> list[Path]:
         save = save_complex if as_complex else save_reconstruction
-        recording = open_recording(inputs, scanner, background, salvage=True)
+        recording = _open(inputs, scanner, background)
         written = save(recording, out, bits, laterality)
         recording.raise_if_damaged(out)
         return written
@@ -119,7 +120,7 @@ def restore(
     from octmonai.inference.volumes import Restoration
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
-    from octmonai.recordings import open_images, open_recording
+    from octmonai.recordings import open_images
 
     loaded = as_model(model)
     if loaded.card.images and (scanner or background or bits or uncertainty or texture):
@@ -136,7 +137,7 @@ def restore(
             if uncertainty and out != where["out"]
             else uncertainty
         )
-        recording = open_recording(inputs, scanner, background, salvage=True)
+        recording = _open(inputs, scanner, background)
         written = Restoration(
             recording, out, loaded, bits, errors, seed if texture else None, laterality
         ).save()
@@ -167,6 +168,15 @@ def segment(**options: Any) -> None:
     save_segmentation(**options)
 
 
+def _open(inputs: Path | list[Path], scanner: Path | None, background: list[Path]) -> Any:
+    """A batch gives one path at a time, and a single volume a list."""
+    from octmonai.recordings import open_recording
+    from octmonai.recordings.siblings import with_place_in_folder
+
+    recording = open_recording(inputs, scanner, background, salvage=True)
+    return with_place_in_folder(recording) if isinstance(inputs, Path) else recording
+
+
 def _run(
     job: Callable[[Any, Path], list[Path]],
     suffixes: tuple[str, ...],
@@ -179,10 +189,12 @@ def _run(
 ) -> None:
     """All inputs as one volume into a file, or each by itself into a folder."""
     from octmonai.inference.batches import run_batch
+    from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.writers import FORMATS, image_format
     from octmonai.recordings.opening import profile_files_of
+    from octmonai.recordings.siblings import check_one_bit_depth
 
-    if not out.is_dir() and (
+    if not (out.is_dir() or isinstance(out, Folder)) and (
         out.suffix and (not kind or out.name.lower().endswith(tuple(FORMATS)))
     ):
         if image_format(out) != f".{kind or image_format(out)[1:]}":
@@ -194,4 +206,5 @@ def _run(
     def sources(path: Path) -> list[Path]:
         return [*depends_on, *profile_files_of(scanner, path)]
 
-    run_batch(inputs, suffixes, out, f".{kind or 'nii'}", job, settings, sources)
+    check = partial(check_one_bit_depth, scanner=scanner) if suffixes == FRINGE_SUFFIXES else None
+    run_batch(inputs, suffixes, Path(out), f".{kind or 'nii'}", job, settings, sources, check)

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -62,7 +63,22 @@ def add_recording(parser: Parser, background: str = _BACKGROUND) -> None:
 
 
 def add_out(parser: Parser, metavar: str = "DIR", summary: str = "the folder to write") -> None:
-    parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=summary)
+    parser.add_argument("--out", type=_output, required=True, metavar=metavar, help=summary)
+    add_overwrite(parser)
+
+
+def add_overwrite(parser: Parser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace what is not its own earlier result"
+    )
+
+
+class Folder(type(Path())):  # type: ignore[misc]
+    """A path that was typed with a slash at its end, so that a dot in it starts no suffix."""
+
+
+def _output(text: str) -> Path:
+    return Folder(text) if text.endswith(("/", os.sep)) else Path(text)
 
 
 def add_series(parser: Parser) -> None:

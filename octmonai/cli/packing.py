@@ -1,10 +1,18 @@
 """`pack` and `unpack`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from octmonai import workers
-from octmonai.cli.options import add_command, add_inputs, add_out, add_recording, whole_number
+from octmonai.cli.options import (
+    Folder,
+    add_command,
+    add_inputs,
+    add_out,
+    add_recording,
+    whole_number,
+)
 from octmonai.errors import InputError
 
 
@@ -36,6 +44,7 @@ def pack(
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.recordings import packing
     from octmonai.recordings.opening import profile_files_of
+    from octmonai.recordings.siblings import check_one_bit_depth
 
     def job(paths: Any, target: Path) -> list[Path]:
         print(packing.pack(paths, scanner, target, rate, background))
@@ -45,7 +54,8 @@ def pack(
         return [*background, *profile_files_of(scanner, path)]
 
     if _is_folder(out):
-        run_batch(inputs, FRINGE_SUFFIXES, out, ".octz", job, ("pack", rate), sources)
+        check = partial(check_one_bit_depth, scanner=scanner)
+        run_batch(inputs, FRINGE_SUFFIXES, Path(out), ".octz", job, ("pack", rate), sources, check)
     elif workers.is_first():
         job(inputs, out)
 
@@ -62,7 +72,7 @@ def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> Non
         return written
 
     if _is_folder(out):
-        run_batch(inputs, (".octz",), out, ".npy", job, ("unpack", bscans), lambda _: [])
+        run_batch(inputs, (".octz",), Path(out), ".npy", job, ("unpack", bscans), lambda _: [])
     elif len(paths := find_files(inputs, (".octz",))) > 1:
         raise InputError(f"{paths[1]} has a profile of its own. Give --out a folder.")
     elif workers.is_first():
@@ -70,4 +80,4 @@ def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> Non
 
 
 def _is_folder(out: Path) -> bool:
-    return out.is_dir() or not out.suffix
+    return isinstance(out, Folder) or out.is_dir() or not out.suffix

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_inputs, add_out, add_recording
+from octmonai.cli.options import add_command, add_inputs, add_out, add_overwrite, add_recording
 from octmonai.errors import InputError
 
 
@@ -12,6 +12,7 @@ def register(commands: Any) -> None:
     add_inputs(parser)
     parser.add_argument("--scanner", type=Path, metavar="YAML", help="if you have a profile")
     parser.add_argument("--out", type=Path, metavar="YAML", help="save the proposed profile")
+    add_overwrite(parser)
 
     parser = add_command(commands, "calibrate", calibrate)
     add_recording(parser, "single-arm recordings: one of each kind, or numbered like the mirrors")
@@ -26,14 +27,18 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     from octmonai.inference.each import for_each, raise_if_failed
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
+    from octmonai.io.marks import may_overwrite
     from octmonai.io.profiles import save_scanner
-    from octmonai.recordings.finding import find_files
+    from octmonai.recordings.finding import all_files
     from octmonai.recordings.proposals import merged
     from octmonai.recordings.summary import summarise
 
-    if out and out.exists():
-        raise InputError(f"{out} exists, and a guess should not replace it. Choose another --out.")
-    paths = {path: path for path in find_files(inputs, FRINGE_SUFFIXES + IMAGE_SUFFIXES)}
+    if out and out.exists() and not may_overwrite():
+        raise InputError(
+            f"{out} exists, and a guess should not replace it. "
+            "Choose another --out, or give --overwrite."
+        )
+    paths = {path: path for path in all_files(inputs, FRINGE_SUFFIXES + IMAGE_SUFFIXES)}
     known, guesses = [], {}
 
     def describe(path: Path) -> None:

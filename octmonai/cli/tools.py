@@ -9,6 +9,7 @@ from octmonai.cli.options import (
     add_group,
     add_inputs,
     add_out,
+    add_overwrite,
     add_seed,
     add_series,
 )
@@ -43,6 +44,7 @@ def register(commands: Any) -> None:
         metavar="DIR",
         help="the folder to write; default: demo",
     )
+    add_overwrite(parser)
 
     group = add_group(commands, "simulate", "Make fringes of a simulated sample.")
     for kind, summary in _EYES.items():

@@ -15,8 +15,9 @@ from octmonai.calibrate.mirrors import (
 )
 from octmonai.calibrate.sharpness import calibrate_from_sharpness
 from octmonai.errors import InputError, concerning, note
-from octmonai.io.atomic import atomic, protect
+from octmonai.io.atomic import protect, staging
 from octmonai.io.fringes import FRINGE_SUFFIXES
+from octmonai.io.marks import Kind
 from octmonai.io.profiles import profile_files, save_scanner
 from octmonai.recordings import Recording, open_recording
 from octmonai.recordings.blanks import partners
@@ -81,9 +82,9 @@ def calibrate(
     if recording.layout.reference and recording.files[0].reference:
         optics["reference"] = None  # each recording brings its own
     profile = recording.layout.replace(**optics)
-    with atomic(plot) as target:
-        figure.savefig(target, dpi=110)
-        save_scanner(profile, out)
+    with staging(out.parent, Kind("scanner profile", rank=1)) as stage:
+        figure.savefig(stage / plot.name, dpi=110)
+        save_scanner(profile, stage / out.name)
     print(f"The profile is {out}, and the plot {plot}")
     return profile
 

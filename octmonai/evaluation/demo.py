@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.bundle import run_bundle
-from octmonai.errors import InputError
 from octmonai.evaluation.figures import Example, draw_comparison
 from octmonai.evaluation.summary import UNRESTORED
 from octmonai.inference.restoration import restore_with_uncertainty
 from octmonai.inference.volumes import Restoration
-from octmonai.io.atomic import atomic
+from octmonai.io.atomic import atomic, check_empty
+from octmonai.io.marks import overwriting
 from octmonai.locations import bundle_path
 from octmonai.recordings import Recording, open_recording
 from octmonai.signal.display import to_picture
@@ -23,10 +23,15 @@ _MARK = ".octmonai-demo"
 
 
 def run_demo(out: Path, minutes: float = 0.1) -> None:
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / _MARK).exists()):
-        raise InputError(f"{out} already holds other files. Choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    (out / _MARK).touch()
+    if not (out / _MARK).exists():
+        check_empty(out)
+        with atomic(out / _MARK) as mark:
+            mark.touch()
+    with overwriting():
+        _run(out, minutes)
+
+
+def _run(out: Path, minutes: float) -> None:
     data, model, configs = out / "data", out / "model", bundle_path() / "configs"
     given = {"dataset_dir": data / "fringes.npy", "scanner": data / "scanner.yaml"}
 

@@ -18,6 +18,7 @@ from octmonai.evaluation.rendering import REPORT, encode, write_csv, write_repor
 from octmonai.evaluation.summary import PAPER_BITS, UNRESTORED, Row
 from octmonai.inference.restoration import as_model, check_restores_fringes
 from octmonai.io.atomic import staging
+from octmonai.io.marks import Kind
 
 _MEASURES = {
     "contrast": "share of contrast kept",
@@ -41,7 +42,7 @@ def report_faithfulness(
             f"and --bits among the model's own, {card.bits}."
         )
     methods = {card.method: restoring_with(loaded)}
-    with staging(out) as stage:
+    with staging(out, Kind("study of faithfulness"), [REPORT]) as stage:
         features = study_features(methods, bits, eyes, samples)
         ghosts = study_ghosts(methods, bits, eyes, samples)
         write_csv(stage / "features.csv", features)

@@ -10,6 +10,7 @@ from typing import Any
 from octmonai import workers
 from octmonai.evaluation.rendering import REPORT
 from octmonai.io.atomic import protect, staging
+from octmonai.io.marks import Kind
 from octmonai.tracking import Run, tracked
 
 _SCORES = "scores.csv"  # names subjects and their files, so it is never sent to MLflow
@@ -22,7 +23,10 @@ def reporting(
 ) -> Iterator[tuple[Path, Run]]:
     """A place to write. The first worker's files go from there to `folder` and to the run."""
     protect(inputs, *(folder / file for file in _FILES))
-    place = staging(folder) if workers.is_first() else TemporaryDirectory()
+    kind = Kind(f"report on {experiment}")
+    place = (
+        staging(folder, kind, (_FILES[0], REPORT)) if workers.is_first() else TemporaryDirectory()
+    )
     with place as stage, tracked(experiment, name, settings) as run:
         yield Path(stage), run
         files = (file for file in Path(stage).iterdir() if file.name != _SCORES)

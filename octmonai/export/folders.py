@@ -9,6 +9,7 @@ from octmonai.export.graphs import SUFFIXES, save_graphs
 from octmonai.inference.model import Model, load_model
 from octmonai.inference.pyfunc import write_mlmodel
 from octmonai.io.atomic import check_empty, staging
+from octmonai.io.marks import overwriting
 from octmonai.locations import RESTORATION, SEGMENTATION, bundle_path
 from octmonai.recordings.finding import Paths, as_paths
 
@@ -21,6 +22,7 @@ def export_model(
     out: str | PathLike[str],
     scanner: str | PathLike[str] | None = None,
     classify: str | None = None,
+    overwrite: bool = False,
 ) -> list[Path]:
     """`model` is a trained folder, or the name of a bundle that has shipped weights.
 
@@ -33,12 +35,13 @@ def export_model(
     if kind != "deploy" and (len(names) != 1 or scanner or classify):
         raise InputError(f"{kind} takes one model, and neither --scanner nor --classify.")
     models = [_load(name) for name in names]
-    if kind in SUFFIXES:
-        return save_graphs(models[0], Path(out), kind)
-    if kind == "deploy":
-        save_application(models, Path(out), scanner, classify)
-    else:
-        save_mlflow(models[0], Path(out))
+    with overwriting(overwrite):
+        if kind in SUFFIXES:
+            return save_graphs(models[0], Path(out), kind)
+        if kind == "deploy":
+            save_application(models, Path(out), scanner, classify)
+        else:
+            save_mlflow(models[0], Path(out))
     return [Path(out)]
 
 

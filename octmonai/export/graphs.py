@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from octmonai.errors import InputError
 from octmonai.inference.model import Model
 from octmonai.io.atomic import staging
+from octmonai.io.marks import Kind
 from octmonai.signal.evidence import CHANNELS
 
 SUFFIXES = {"onnx": (".onnx",), "torchscript": (".ts", ".pt")}
@@ -42,7 +43,10 @@ def save_graphs(model: Model, out: Path, kind: str) -> list[Path]:
     # Less the checksums of the training images, which mean nothing elsewhere.
     card = model.card.model_dump_json(exclude_none=True, exclude={"data": {"trained_on"}})
     files = {out.with_stem(out.stem + part): pair for part, pair in parts_of(model).items()}
-    with staging(out.parent) as stage, warnings.catch_warnings(action="ignore"):
+    with (
+        staging(out.parent, Kind("exported network")) as stage,
+        warnings.catch_warnings(action="ignore"),
+    ):
         for path, (network, example) in files.items():
             if kind == "onnx":
                 _save_onnx(network, example, card, stage / path.name, model.card.network != "vae")

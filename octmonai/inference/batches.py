@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+import octmonai
 from octmonai import workers
 from octmonai.errors import InputError
 from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.io.atomic import atomic
-from octmonai.recordings.finding import bare_name, find_files
+from octmonai.io.fringes import FRINGE_SUFFIXES
+from octmonai.io.marks import is_image_result, made_from, overwriting
+from octmonai.recordings.finding import all_files, bare_name
 
 _RECEIPTS = ".octmonai-done"
 
@@ -26,15 +28,18 @@ def run_batch(
     job: Callable[[Path, Path], list[Path]],
     settings: object,
     depends_on: Callable[[Path], Sequence[Path]],
+    check: Callable[[list[Path]], None] | None = None,
 ) -> None:
     """Call `job(input, output)`, which returns the files that it wrote, for each input file.
 
     An input is done if its files are there, and neither it, `settings` nor the files in
     `depends_on(input)` have changed. A result is only ever replaced by one of the same input.
+    `check` may refuse the inputs as a whole, before any is begun.
     """
-    outputs = {
-        path: folder / f"{name}{suffix}" for path, name in output_names(inputs, suffixes).items()
-    }
+    names = output_names(inputs, suffixes, folder)
+    outputs = {path: folder / f"{name}{suffix}" for path, name in names.items()}
+    if check:
+        check(list(outputs))
     if shared := {path.resolve().parent for path in outputs} & {
         out.resolve().parent for out in outputs.values()
     }:
@@ -43,7 +48,12 @@ def run_batch(
         )
 
     def one(source: Path) -> str:
-        asked = _digest(settings, *map(_stamp, [source, *depends_on(source)]))
+        asked = _digest(
+            octmonai.__version__,
+            source.resolve(),
+            settings,
+            *map(_stamp, [source, *depends_on(source)]),
+        )
         return _run_one(job, source, outputs[source], asked)
 
     states = for_each(one, {source: source for source in outputs})
@@ -52,12 +62,19 @@ def run_batch(
     raise_if_failed(failed, len(outputs))
 
 
-def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path, Path]:
-    """For each input file, a relative path without a suffix that no other has."""
+def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...], out: Path) -> dict[Path, Path]:
+    """For each input file, a relative path without a suffix that no other has.
+
+    Where `out` lies within an input folder, what it holds is no input.
+    """
     stems: dict[Path, Path] = {}
     for root in inputs:
-        for path in find_files(root, suffixes) if root.is_dir() else [root]:
-            stems[path] = bare_name(path, root)
+        found = all_files(root, suffixes) if root.is_dir() else [root]
+        if root.resolve() in out.resolve().parents:
+            found = [path for path in found if out.resolve() not in path.resolve().parents] or found
+        if root.is_dir() and suffixes == FRINGE_SUFFIXES:
+            found = [path for path in found if not is_image_result(path)] or found
+        stems |= {path: bare_name(path, root) for path in found}
     # Names that would clash keep their old suffix, and failing that their folder's name too.
     for with_folder in (False, True):
         counts = Counter(str(stem).lower() for stem in stems.values())
@@ -73,25 +90,16 @@ def output_names(inputs: Sequence[Path], suffixes: tuple[str, ...]) -> dict[Path
 
 def _run_one(job: Callable[[Path, Path], list[Path]], source: Path, out: Path, asked: str) -> str:
     path = out.parent / _RECEIPTS / out.name
-    receipt: dict[str, Any] = {}
     with suppress(OSError, ValueError, KeyError, TypeError):
         receipt = dict(json.loads(path.read_bytes()))
         sizes = {name: (out.parent / name).stat().st_size for name in receipt["files"]}
         if (receipt["asked"], receipt["files"]) == (asked, sizes):
             return "already done"
-    mine = {"source": _digest(source.resolve())}
-    taken = out.exists() or out.with_name(f"{out.stem}_0000{out.suffix}").exists()
-    if taken and receipt.get("source") != mine["source"]:
-        raise InputError(f"{out} was made from another input. Delete it, or choose another folder.")
-    _save(path, mine)
-    sizes = {file.name: file.stat().st_size for file in job(source, out)}
-    _save(path, mine | {"asked": asked, "files": sizes})
+    with made_from(_digest(source.resolve())):
+        sizes = {file.name: file.stat().st_size for file in job(source, out)}
+    with overwriting(), atomic(path) as target:
+        target.write_text(json.dumps({"asked": asked, "files": sizes}), "utf-8")
     return "done"
-
-
-def _save(path: Path, receipt: dict[str, Any]) -> None:
-    with atomic(path) as target:
-        target.write_text(json.dumps(receipt), "utf-8")
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -15,6 +15,7 @@ from octmonai.inference.each import for_each, raise_if_failed
 from octmonai.inference.model import Model, load_model
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
+from octmonai.io.marks import Kind, check_replaceable
 from octmonai.io.tables import as_text
 from octmonai.networks.classifier import extract_features
 from octmonai.recordings.cases import colour_picture, images_under, scale_of
@@ -67,8 +68,8 @@ def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) 
     if not paths or out.suffix.lower() != ".csv":
         raise InputError(f"{out}: give some images, and an output that ends in .csv.")
     protect(paths, out)
-    if out.exists() and not out.read_bytes().startswith(b"file,bscan,class,"):
-        raise InputError(f"{out} is another table, which would be lost. Choose another output.")
+    kind = Kind("table of classes")
+    check_replaceable(out.parent, [out.name], kind)
     classes = loaded.card.classes
 
     def rows_of(path: Path) -> list[list[object]]:
@@ -83,7 +84,7 @@ def save_classes(inputs: Paths | None, out: str | PathLike[str], model: Source) 
 
     sources = {path: path for path in paths}
     if (done := for_each(rows_of, sources)) and workers.is_first():
-        with atomic(out) as target, target.open("w", newline="", encoding="utf-8") as file:
+        with atomic(out, kind) as target, target.open("w", newline="", encoding="utf-8") as file:
             heading = ["file", "bscan", "class", *(f"p_{name}" for name in classes)]
             csv.writer(file).writerows([heading, *(row for rows in done for row in rows)])
         print(f"The classes of {sum(map(len, done))} images are in {out}")

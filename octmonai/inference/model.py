@@ -20,6 +20,7 @@ import octmonai
 from octmonai.errors import InputError, concerning, reading
 from octmonai.io.atomic import atomic
 from octmonai.io.facts import Levels
+from octmonai.io.marks import overwriting
 from octmonai.io.tensors import load_tensors, save_tensors
 from octmonai.scanner import Scanner
 from octmonai.scanner.keys import MAX_PROFILE_BYTES, describe
@@ -162,6 +163,6 @@ def read_card(folder: Path) -> ModelCard:
 
 
 def save_model(folder: Path, card: ModelCard, weights: dict[str, torch.Tensor]) -> None:
-    with atomic(folder / CARD) as target:
+    with overwriting(), atomic(folder / CARD) as target:
         target.write_text(card.model_dump_json(indent=1, exclude_none=True) + "\n", "utf-8")
         save_tensors(folder / WEIGHTS, {name: w.numpy(force=True) for name, w in weights.items()})

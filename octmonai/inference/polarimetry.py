@@ -21,7 +21,7 @@ def save_polarimetry(
     """An array for each of `Polarization`'s images, and `overlays/`, in a new folder."""
     first = channels[0]
     with concerning(first):
-        check_polarimetry(first.layout, window)
+        check_polarimetry(first.layout.without(*["reference"] * first.own_references), window)
     check_empty(out)
     (total, depths, alines), repeats = first.image_shape, first.repeats
     count = total // repeats

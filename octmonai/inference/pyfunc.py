@@ -6,7 +6,6 @@ from platform import python_version
 from typing import Any
 
 import numpy as np
-import yaml
 
 import octmonai.tracking  # which turns MLflow's telemetry off
 from octmonai.errors import InputError
@@ -18,6 +17,7 @@ from octmonai.inference.segmentation import find_boundaries
 from octmonai.inference.synthesis import contrasts_of, takes_pictures
 from octmonai.io.facts import Levels
 from octmonai.scanner import Scanner
+from octmonai.scanner.keys import parse_mapping
 from octmonai.signal.contrasts import intensity_picture
 
 MLFLOW_FILES = ("MLmodel", "requirements.txt")
@@ -82,9 +82,7 @@ class _Predictor:
         """The profile is text, not a path, so that a served model reads no file for its caller."""
         scanner = self.model.card.scanner
         if text := params.get("scanner"):
-            keys = yaml.safe_load(text)
-            if not isinstance(keys, dict):
-                raise InputError("scanner is no profile. Give the text of Scanner.to_yaml().")
+            keys = parse_mapping(text, "scanner")
             scanner = Scanner(**{k: v for k, v in keys.items() if k != "resample_origin"})
         elif not (scanner and params.get("bit_depth")):
             needed = "bit_depth or scanner" if scanner else "scanner"

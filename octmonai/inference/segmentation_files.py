@@ -20,6 +20,7 @@ from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom import open_dicom
 from octmonai.io.images.dicom_header import is_dicom
+from octmonai.io.marks import Kind
 from octmonai.io.tables import as_text
 from octmonai.io.writers import Volume, files_written, image_writer
 from octmonai.recordings import Images, open_images
@@ -45,17 +46,12 @@ def save_segmentation(
 ) -> None:
     """`pixel_um` is the size in depth, then optionally between A-lines and between B-scans."""
     folder, model = Path(out), as_segmenter(model)
-    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES)
+    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES, folder)
     if not names or len(pixel_um or ()) > 3:
         raise InputError("give some images, and at most three pixel sizes: depth, A-line, B-scan.")
     results = [folder.resolve() / name for name in _FOLDERS]
     if any(path.resolve().is_relative_to(result) for path in names for result in results):
         raise InputError(f"{folder} holds inputs among its results. Choose another folder.")
-    if (folder / "boundaries.csv").exists():
-        raise InputError(
-            f"{folder} already has a boundaries.csv, which may hold corrections. "
-            "Move it, or choose another folder."
-        )
 
     def one(volume: tuple[list[Path], Path]) -> tuple[str, np.ndarray, Spacing]:
         paths, name = volume
@@ -64,7 +60,7 @@ def save_segmentation(
         return (name.parent / paths[0].name).as_posix(), rows, spacing_um
 
     volumes = {paths[0]: (paths, name) for paths, name in group_series(names)}
-    with staging(folder) as stage:
+    with staging(folder, Kind("segmentation"), ["boundaries.csv", "thickness.csv"]) as stage:
         if (done := for_each(one, volumes)) and workers.is_first():
             _save_tables(stage, done)
             print(f"Check the overlays in {folder / 'overlays'}")

@@ -13,9 +13,10 @@ from octmonai.inference.classification import classify
 from octmonai.inference.model import Model
 from octmonai.inference.synthesis import MARK, contrasts_of, pictures_for, provenance
 from octmonai.io.facts import Facts, Levels
+from octmonai.io.images.dicom_header import read_header
 from octmonai.io.writers import Volume, Write
 from octmonai.io.writers.contrasts import stamped
-from octmonai.io.writers.dicom_parts import frames_of, in_a_study
+from octmonai.io.writers.dicom_parts import Frame, frames_of, in_a_study
 from octmonai.io.writers.dicom_reports import save_class_report
 from octmonai.io.writers.dicom_synthetic import synthetic_overlay, synthetic_values
 from octmonai.networks.classifier import BATCH
@@ -55,10 +56,11 @@ def save_synthetic(
         "No polarization was measured."
     )
     comment += " It was trained on simulated tissue." * bool(classifier.card.data.get("simulated"))
+    shown_header = read_header(folder / f"synthetic_{classified}.dcm")
     save_class_report(
         folder / "report.dcm",
         {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]},
-        frames_of(open_images(folder / f"synthetic_{classified}.dcm").identity),
+        [Frame(shown_header, number + 1) for number in range(len(images))],
         sources,
         comment,
     )

@@ -43,7 +43,7 @@ def save_synthesis(
 ) -> None:
     """`out/NAME/` gets `synthetic_*.npy`, `mask.npy` and `overlays/` for each input file."""
     models, stated = as_synthesizers(model), stated_levels(intensity_scale, intensity_range)
-    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES)
+    names = output_names(as_paths(inputs or []), IMAGE_SUFFIXES, Path(out))
     if not names:
         raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
 

@@ -142,6 +142,8 @@ def _tiff(path: Path, _variable: str | None) -> Stored:
         series, page, _ = file.series[0], file.pages.first, len(file.pages)
     finally:
         logger.removeFilter(refuse_damage)
+    if "C" in series.axes:
+        raise InputError(f"{path} has several channels. Save one channel in each file.")
     if len(file.series) == 1 and series.dataoffset is not None:
         shape = (series.size // page.size, *page.shape)
         dtype, offset = series.dtype.newbyteorder(file.byteorder), series.dataoffset

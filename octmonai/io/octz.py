@@ -5,7 +5,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, islice, pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -72,7 +72,18 @@ def find_records(path: Path) -> list[Record]:
             for head, (start, end) in zip(heads, edges, strict=True)
             if HEAD_BYTES + head.length <= end - start and read_payload(file, head) is not None
         ]
+    # A stray record of another file is mere damage, but its profile starts a second recording.
     usual = Counter(record.form for record in whole).most_common(1)
+    checksums: dict[tuple[Form, int], int] = {}
+    for record in whole:
+        repeated = checksums.setdefault((record.form, record.number), record.checksum)
+        if repeated != record.checksum or (record.number == PROFILE and record.form != usual[0][0]):
+            profiles = (each for each in whole if each.number == PROFILE)
+            joint = next(islice(profiles, 2, None), record).start
+            raise InputError(
+                f"{path} holds two packed recordings, joined at byte {joint:,}. "
+                "Split it there, or send each as a file of its own."
+            )
     return [record for record in whole if record.form == usual[0][0]]
 
 

@@ -10,13 +10,15 @@ from safetensors.numpy import save_file
 
 from octmonai.errors import InputError, reading
 from octmonai.io.atomic import atomic
+from octmonai.io.marks import overwriting
 
 _CHECKSUM = "crc32"
 
 
 def save_tensors(path: Path, tensors: Mapping[str, np.ndarray], **metadata: str) -> None:
+    """The caller answers for `path`: a run writes its files again and again."""
     arrays = {name: np.asarray(value, order="C") for name, value in tensors.items()}
-    with atomic(path) as target:
+    with overwriting(), atomic(path) as target:
         target.touch()
         usual = target.stat().st_mode  # `save_file` lets only its owner read
         try:

@@ -96,7 +96,7 @@ def _with_files_own_keys(given: Scanner | None, files: Sequence[FringeFile]) -> 
         own.pop("reference", None)
     if first.profile:  # its channels lie apart now, whatever the original's profile says
         keys.pop("channels", None)
-    elif "axial_um" in own and "axial_um" not in keys:
+    elif "axial_um" in own and "axial_um" not in keys and "refractive_index" not in own:
         keys.pop("refractive_index", None)  # a vendor's size is not corrected twice
     if first.reference and "background" not in keys:
         own["reference"] = first.reference(0)

@@ -1,13 +1,14 @@
 """From the paths that a user gives to files."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
 from natsort import natsorted, ns
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, note
 from octmonai.io.atomic import identity
 from octmonai.io.images.dicom_header import is_dicom, without_other_dicom
 
@@ -22,17 +23,28 @@ def as_paths(paths: Paths) -> list[Path]:
 
 
 def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
-    """Files as given. A folder stands for its files in natural order, or else its subfolders'."""
+    """The files of one volume. A folder stands for its own in natural order, or else for those at
+    the shallowest depth that has any. Deeper ones are named in a note."""
+    found: list[Path] = []
+    for path in as_paths(paths):
+        inside = all_files(path, suffixes)
+        depth = min(len(file.parts) for file in inside)
+        found += (file for file in inside if len(file.parts) == depth)
+        if deeper := Counter(file.parent for file in inside if len(file.parts) > depth):
+            places = ", ".join(f"{count} in {place}" for place, count in deeper.items())
+            note(f"Files in subfolders of {path} are no part of this volume: {places}.")
+    return found
+
+
+def all_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
+    """Files as given. A folder stands for all that it holds, at any depth."""
     found: list[Path] = []
     for path in as_paths(paths):
         if not path.exists():
             raise InputError(f"{path} does not exist. Check the path.")
-        if not path.is_dir():
-            found.append(path)
-        elif inside := _inside(path, "*", suffixes) or _inside(path, "[!.]*/*", suffixes):
-            found += _scans(inside, suffixes)
-        else:
+        if not (inside := files_under(path, suffixes) if path.is_dir() else [path]):
             raise InputError(f"{path} holds no {', '.join(suffixes)} files. Name the files.")
+        found += inside
     return found
 
 
@@ -55,10 +67,6 @@ def bare_name(path: Path, root: Path) -> Path:
     """A file that was found under `root`, named from there and without its format's suffix."""
     name = path.relative_to(root) if root.is_dir() else Path(path.name)
     return Path(str(name).removesuffix(".gz")).with_suffix("")
-
-
-def _inside(folder: Path, pattern: str, suffixes: tuple[str, ...]) -> list[Path]:
-    return natsorted((p for p in folder.glob(pattern) if _is_wanted(p, suffixes)), alg=_NATURAL)
 
 
 def _scans(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:

@@ -119,7 +119,7 @@ def load_profile(scanner: Profile, beside: Path) -> tuple[Scanner | None, list[P
     if is_packed(beside):
         return Scanner.load(path, samples=PackedFile(beside).form.samples), files
     reader = describes_itself(beside)
-    return Scanner.load(path, samples=reader(beside).shape[2] if reader else None), files
+    return Scanner.load(path, samples=reader(beside, 0).shape[2] if reader else None), files
 
 
 def profile_files_of(scanner: str | PathLike[str] | None, beside: Path) -> list[Path]:

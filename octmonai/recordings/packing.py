@@ -18,6 +18,7 @@ from octmonai.codec.quality import Quality, measure_quality
 from octmonai.codec.rate import OCTAVES, Fit, fit_step, runs, steer
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
+from octmonai.io.marks import Kind, overwriting
 from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
 from octmonai.recordings.finding import Paths
 from octmonai.recordings.opening import Profile
@@ -56,6 +57,7 @@ def pack(
     out: str | PathLike[str],
     rate: float | None = None,
     background: Paths = (),
+    overwrite: bool = False,
 ) -> Packed:
     """Write an array (bscan, aline, sample), or whatever `open_recording` opens, to `out`.
 
@@ -74,11 +76,13 @@ def pack(
         raise InputError(
             f"{recording} is lossy already, and would only grow. Send it as it is, or give --rate."
         )
-    with atomic(out) as target:
+    kind = Kind("packed recording", source.checksum(), rank=1)
+    with overwriting(overwrite), atomic(out, kind) as target:
         body, quality = _Body(source, target.with_name("body")), None
         if rate is None:
             body.write_all(encode_lossless)
         elif not body.fits_losslessly(rate):
+            kind.rank = 0  # so that it replaces no lossless file
             quality = body.write_lossy(rate)
         body.save(target, quality)
     return Packed(out, out.stat().st_size, 8 * out.stat().st_size / body.samples, quality)

@@ -41,6 +41,7 @@ class Recording(Scans):
         self.lost = frozenset(start + index for file, start in starts for index in file.lost)
         self.inputs = [*(file.path for file in files), *also_read]
         self.blanks: list[np.ndarray] = []  # a B-scan of each recording without the sample
+        self.first_index = 0  # of B-scan 0 in the whole scan, whose odd ones may go backward
         own = files[0].reference
         self.own_references = bool(own and np.array_equal(own(0), layout.reference or ()))
         if layout.bidirectional and (
@@ -62,7 +63,7 @@ class Recording(Scans):
     def decoded(self, values: np.ndarray, index: int) -> np.ndarray:
         """The codes that B-scan `index` would have with these stored values."""
         file, place = self.locate(index)
-        codes = decode(values[None], self.layout, index % len(self))[0]
+        codes = decode(values[None], self.layout, self.first_index + index % len(self))[0]
         if not (self.own_references and file.reference):
             return codes
         # The scanner has one reference, so each B-scan's drift from that is taken off here.

@@ -1,5 +1,7 @@
 """A recording as `pack` sees it: the stored values of every channel, and the profile to send."""
 
+import hashlib
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ from octmonai.recordings.scans import Scans
 from octmonai.recordings.sidecars import marked
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import FILE_KEYS, code_scale
+from octmonai.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,15 @@ class Source:
         references = recording.own_references
         return Form(False, references, channels, dtype, 0, len(recording), alines, samples)
 
+    def checksum(self) -> str:
+        """Of every stored value, which tells this recording from any other."""
+
+        def of_bscan(index: int) -> list[int]:
+            return [zlib.crc32(np.ascontiguousarray(each[index])) for each in self.channels]
+
+        sums = np.array(list(in_order(of_bscan, range(len(self.recording)))), "<u4")
+        return hashlib.sha256(sums).hexdigest()[:16]
+
     def read(self, index: int) -> tuple[list[np.ndarray], np.ndarray | None]:
         """A B-scan's channels, and its own reference spectrum if those are in use."""
         values = [channel[index] for channel in self.channels]
@@ -75,6 +87,11 @@ def open_source(
         return _of_array(fringes, scanner, find_files(background, FRINGE_SUFFIXES), warn)
     recording = open_recording(fringes, scanner, background, warn, strict=warn)
     layout, files = recording.layout, recording.files
+    if layout.channels > 1 and describes_itself(files[0].path) and "channel" not in layout.given():
+        raise InputError(
+            f"{recording} has two cameras, each with its own calibration. Pack them apart, with "
+            "profiles that state channel: 0 and channel: 1."
+        )
     if layout.channels == 1 or describes_itself(files[0].path):
         return Source(recording, [Scans(files)])
     layouts = (layout.replace(channel=channel) for channel in range(layout.channels))

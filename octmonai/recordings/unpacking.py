@@ -9,8 +9,9 @@ import numpy as np
 
 from octmonai.codec.payloads import stored_type
 from octmonai.errors import InputError, note
-from octmonai.io.atomic import atomic, protect
+from octmonai.io.atomic import protect, staging
 from octmonai.io.fringes.headerless import HEADERLESS_SUFFIXES
+from octmonai.io.marks import Kind, overwriting
 from octmonai.io.writers.arrays import start_npy
 from octmonai.recordings.packed import PackedFile
 from octmonai.recordings.sidecars import profile_beside, references_beside
@@ -50,7 +51,10 @@ def unpack(
 
 
 def unpack_to(
-    path: str | PathLike[str], out: str | PathLike[str], bscans: tuple[int, int] | None = None
+    path: str | PathLike[str],
+    out: str | PathLike[str],
+    bscans: tuple[int, int] | None = None,
+    overwrite: bool = False,
 ) -> list[Path]:
     """Stream the values into a `.npy` or headerless file, with the profile beside it.
 
@@ -71,9 +75,9 @@ def unpack_to(
         layout["byte_order"] = "big" if part.dtype.str[0] == ">" else "little"
     written = [out, profile_beside(out), references_beside(out)]
     protect([part.file.path], *written)
-    if out.exists() and (part.file.form.lossy or part.file.damage) and not written[1].exists():
-        raise InputError(f"{out} exists, and may be the original of what {path} has lost. Move it.")
-    with atomic(out) as target:
+    kind = Kind("unpacked recording", str(part.file.form), len(part.indices) - len(part.lost))
+    with overwriting(overwrite), staging(out.parent, kind, [p.name for p in written]) as stage:
+        target = stage / out.name
         _write_values(part, target)
         profile_beside(target).write_text(part.scanner().replace(**layout).to_yaml(), "utf-8")
         if part.file.form.references:

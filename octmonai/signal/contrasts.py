@@ -51,6 +51,8 @@ def _floor(image: np.ndarray) -> np.float32:
     some, count = np.sort(some), some.shape[1]  # five times as quick as `np.median`
     profile = (some[:, (count - 1) // 2] + some[:, count // 2]) / 2
     recorded = profile[(some[:, -1] > some[:, 0]) & (profile > -299)]
+    if len(recorded) > 32 and recorded[0] < recorded[4:].min():
+        recorded = recorded[4:]  # removing the background took noise from around zero delay too
     return np.float32(np.percentile(recorded, 3) if len(recorded) else 0)
 
 

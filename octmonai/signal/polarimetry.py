@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field
 from octmonai.signal.decoding import measure, settle
@@ -45,6 +45,7 @@ def polarimetry(
     (first, decoded), (second, _) = (admit(channel, scanner, None) for channel in codes)
     scanner = decoded
     channels = [each.reshape(-1, scanner.repeats, *first.shape[1:]) for each in (first, second)]
+    check_channels(np.array([reconstruct_field(c[len(c) // 2, 0], scanner) for c in channels]))
     if scanner.noise_db is None:
         sample = first[evenly(len(first), 8)]
         images = reconstruct_volume(sample, scanner)
@@ -64,6 +65,36 @@ def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
             "the profile's reference is one spectrum, but each channel has its own. Remove it, "
             "and give a two-channel recording without the sample as --background."
         )
+
+
+def check_channels(fields: np.ndarray, stated: bool = True) -> None:
+    """Refuse fields (channel, depth, aline) that are no two polarizations of the same light.
+
+    Where the profile has `stated` two channels, fields that do not interfere get only a note.
+    """
+    powers = np.abs(fields[:, ::2]) ** 2
+    floors = np.median(powers, axis=(1, 2))
+    totals = powers.mean(axis=(1, 2))
+    if totals.min() <= 1e-10 * totals.max():
+        raise InputError(
+            f"channel {totals.argmin()} holds no signal. Check its detector and cable."
+        )
+    local = [window_mean(power, DOPU_WINDOW) for power in powers]
+    bright = np.maximum(*local) > 30 * floors.max()
+    if bright.sum() < 500:
+        return
+    if any(np.median(own[bright]) < 2 * floor for own, floor in zip(local, floors, strict=True)):
+        weak = np.argmin([np.median(own[bright]) for own in local])
+        if np.percentile(local[weak][bright], 99) < 3 * floors[weak]:
+            note(f"Channel {weak} holds only noise. Unless this is a mirror, check its detector.")
+        return
+    cross = (fields[0].conj() * fields[1])[::2]
+    shared = np.hypot(*(window_mean(part, DOPU_WINDOW) for part in (cross.real, cross.imag)))
+    if np.percentile((shared / np.sqrt(local[0] * local[1] + EMPTY_POWER**2))[bright], 75) < 0.45:
+        doubt = "its two channels do not interfere, so they may be two B-scans"
+        if not stated:
+            raise InputError(f"{doubt}. If they are channels, set channels: 2 in its profile.")
+        note(f"Check the recording: {doubt}.")
 
 
 def measure_place(

@@ -10,6 +10,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
+from octmonai.io.marks import Kind
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner
@@ -76,7 +77,6 @@ def simulate_eye(
             "an eye needs at least 768 samples, 2 A-lines and 1 B-scan, and at most "
             f"{MAX_SAMPLES:,} samples in all. Choose another size."
         )
-    protect_recording(out)
     instrument = retinal_scanner(samples, alines, bscans)
     eye = random_eye(np.random.default_rng(seed), drusen=kind == "drusen", fluid=kind == "fluid")
     centre = eye.disc_x if kind == "nerve-head" else 0.0
@@ -94,7 +94,6 @@ def simulate_images(
     seed: int = 0,
 ) -> None:
     """Fringes of real B-scans in dB, each used as a reflectivity map pixel for pixel."""
-    protect_recording(out)
     bscans, depths, alines = shape
     instrument = retinal_scanner(max(1024, 2 * fast_size(depths)), alines)
     sizes = dict(zip(("bscan_um", "axial_um", "lateral_um"), spacing_um, strict=True))
@@ -115,7 +114,7 @@ def save_simulation(
         return codes.astype("<u2", copy=False)
 
     with (
-        staging(out) as stage,
+        staging(out, Kind("simulation"), _FILES) as stage,
         (stage / "fringes.npy").open("wb") as fringes,
         (stage / "boundaries.csv").open("w", newline="", encoding="utf-8") as table,
         overlapped(recorded, lambda codes: fringes.write(codes.data)) as put,
@@ -129,11 +128,3 @@ def save_simulation(
             true = np.array(list(scene.boundaries.values()))
             seen = np.where((true >= 0) & (true < scanner.depths), true, np.nan)
             rows.writerows(boundary_rows("fringes.npy", index, seen))
-
-
-def protect_recording(folder: Path) -> None:
-    """A simulation may replace an earlier simulation, but never a real recording."""
-    profile = folder / "scanner.yaml"
-    taken = any((folder / name).exists() for name in _FILES)
-    if taken and not (profile.is_file() and Scanner.load(profile).simulated):
-        raise InputError(f"{folder} holds a recording that is no simulation. Choose another.")

@@ -19,6 +19,7 @@ from octmonai.evaluation.rendering import REPORT, encode, origin, write_csv, wri
 from octmonai.evaluation.summary import Row
 from octmonai.inference.restoration import ModelSource, as_model, match
 from octmonai.io.atomic import protect, staging
+from octmonai.io.marks import Kind
 from octmonai.metrics import psnr, ssim
 from octmonai.recordings import Recording
 from octmonai.signal.bscan import reconstruct_bscan
@@ -73,7 +74,10 @@ def study_bits(
     methods: dict[str, Method] = {"plain": reconstruct_bscan, "restored": restoring_with(loaded)}
     trials, rows, pictures = list(itertools.product(DESIGNS, depths, methods)), list[Row](), {}
     settings = {"bits": depths, "scanner_profile": repr(scanner), **wanted}
-    with staging(out) as stage, tracked("studies", "study bits", settings) as run:
+    with (
+        staging(out, Kind("study of bits"), [REPORT]) as stage,
+        tracked("studies", "study bits", settings) as run,
+    ):
         for name, depth, how in tqdm(trials, disable=None, leave=False):
             converter = fit_converter(examples, scanner, depth, DESIGNS[name], methods[how])
             imager = _through(converter, methods[how])

@@ -8,7 +8,8 @@ from typing import Any
 
 from octmonai.errors import InputError, reading
 from octmonai.evaluation.reporting import scores_of
-from octmonai.io.atomic import atomic
+from octmonai.io.atomic import atomic, check_empty
+from octmonai.io.marks import overwriting
 from octmonai.tracking import Run, tracked
 
 _MARK, _VERSION = "study.json", 1
@@ -30,9 +31,9 @@ def open_study(folder: Path, name: str, settings: dict[str, Any]) -> Iterator[Ru
                 f"{folder} holds a study that differs in {changed[0]}. Choose another --out, or "
                 "repeat that study's command to resume it."
             )
-    elif folder.is_file() or (folder.is_dir() and any(folder.iterdir())):
-        raise InputError(f"{folder} already holds other files. Choose another --out.")
-    with tracked("studies", f"study {name}", settings, run_id) as run:
+    else:
+        check_empty(folder)
+    with overwriting(), tracked("studies", f"study {name}", settings, run_id) as run:
         facts = {"version": _VERSION, "run_id": run.id, "settings": wanted}
         with atomic(mark) as target:
             target.write_text(json.dumps(facts), "utf-8")

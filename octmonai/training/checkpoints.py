@@ -20,6 +20,7 @@ from octmonai import workers
 from octmonai.errors import InputError, note
 from octmonai.inference.model import CARD, ModelCard
 from octmonai.inference.pyfunc import MLFLOW_FILES
+from octmonai.io.marks import overwriting
 from octmonai.recordings import Recording
 from octmonai.scanner import Scanner
 from octmonai.training.packaging import save_bundle
@@ -200,4 +201,5 @@ class Checkpoints:
         if self.best and workers.is_first():
             seconds = round(self.trainer.seconds_spent)
             card = self.card.model_copy(update={"validation": self.best, "seconds": seconds})
-            save_bundle(self.folder, self.bundle_root, card, self._weights)
+            with overwriting():  # the folder is this run's own
+                save_bundle(self.folder, self.bundle_root, card, self._weights)

@@ -131,7 +131,7 @@ def test_a_false_length_does_not_fill_the_disk(sent, path, refused, tmp_path):
 
 @given(st.booleans(), st.floats(0, 0.999), st.binary(min_size=1, max_size=8))
 def test_nonsense_under_a_right_checksum_ends_in_values_or_one_line(path, lossy, where, nonsense):
-    pack(CODES[:1], SCANNER.without("reference"), path, 9 if lossy else None)
+    pack(CODES[:1], SCANNER.without("reference"), path, 9 if lossy else None, overwrite=True)
     record = octz.find_records(path)[1]
     with path.open("rb") as file:
         content = bytearray(zstandard.decompress(octz.read_payload(file, record)))

@@ -141,7 +141,7 @@ def test_mistakes_are_refused_and_leave_nothing(refused, tmp_path):
     assert "higher --rate" in refused("pack", packed, "--rate", 0.1, "--out", tmp_path / "b.octz")
     assert "reconstruct" in refused("unpack", packed, "--out", tmp_path / "b.png")
     assert "0 and 4" in refused("unpack", packed, "--bscans", 3, 9, "--out", tmp_path / "b.npy")
-    assert list(tmp_path.iterdir()) == [packed]
+    assert list(tmp_path.glob("[!.]*")) == [packed]
 
 
 def test_memory_does_not_grow_with_the_length(codes, scanner, tmp_path):
@@ -149,7 +149,7 @@ def test_memory_does_not_grow_with_the_length(codes, scanner, tmp_path):
     pack(codes[:1], scanner, tmp_path / "a.octz")  # loads the kernels
     unpack(tmp_path / "a.octz")
     tracemalloc.start()
-    pack(tmp_path / "a.npy", scanner, tmp_path / "a.octz")
+    pack(tmp_path / "a.npy", scanner, tmp_path / "a.octz", overwrite=True)
     octmonai.unpack_to(tmp_path / "a.octz", tmp_path / "b.npy")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -12,7 +12,7 @@ from octmonai.inference.synthesis_dicom import open_intensity, save_synthetic
 
 def synthesize(source, out, *models, classified=None):
     save_synthetic(open_intensity([source]), out, list(map(load_model, models)), classified)
-    return {path.stem: pydicom.dcmread(path) for path in sorted(out.iterdir())}
+    return {path.stem: pydicom.dcmread(path) for path in sorted(out.glob("*.dcm"))}
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_pixels_and_classes_are_the_command_lines(
         for group in measured(tmp_path / "dicom/report.dcm")
     ] == [(row["class"], float(row["p_down"])) for row in rows]
     assert len({image.StudyInstanceUID for image in found.values()}) == 1
-    validate(*(tmp_path / "dicom").iterdir())
+    validate(*(tmp_path / "dicom").glob("*.dcm"))
 
 
 def test_results_are_marked_keep_their_patient_and_refer_to_their_source(
@@ -56,7 +56,7 @@ def test_results_are_marked_keep_their_patient_and_refer_to_their_source(
     assert "simulated tissue" in found["report"].ContentSequence[-1].TextValue
     with pytest.raises(InputError, match="holds synthetic contrast"):
         open_intensity([tmp_path / "synthetic_dopu.dcm"])
-    assert set(validate(*tmp_path.iterdir())) == {
+    assert set(validate(*tmp_path.glob("*.dcm"))) == {
         "OphthalmicTomographyImage",
         "MultiframeTrueColorSCImage",
         "ComprehensiveSR",
@@ -95,4 +95,4 @@ def test_a_model_of_pictures_takes_dicom_as_it_is(cli, tissue, synthesizer, vali
     cli("synthesize", tmp_path / "one.dcm", "--model", tmp_path / "model", "--out", tmp_path)
     expected = np.load(tmp_path / "one/synthetic_dopu.npy")[0]
     assert np.abs(found["synthetic_dopu"].pixel_array / 65535 - expected).max() < 1e-5
-    validate(*(tmp_path / "dicom").iterdir())
+    validate(*(tmp_path / "dicom").glob("*.dcm"))

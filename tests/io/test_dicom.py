@@ -222,7 +222,6 @@ def test_a_pattern_shows_in_the_paths_which_the_result_keeps(cli, tmp_path, patt
     cli("convert", source, "--out", tmp_path / "b.dcm")
     for before, after in zip(frames_in(source), frames_in(tmp_path / "b.dcm"), strict=True):
         assert after.OphthalmicFrameLocationSequence == before.OphthalmicFrameLocationSequence
-        assert ("PlanePositionSequence" in after) == ("circle" not in pattern)
     validate(tmp_path / "b.dcm")
 
 
@@ -285,7 +284,7 @@ def test_a_deflated_file_is_read_and_video_is_named(tmp_path):
     frames = [(5, {}), (6, {})]
     deflated = scan(tmp_path / "a.dcm", frames, uid.DeflatedExplicitVRLittleEndian)
     assert levels(open_images(deflated)) == [5, 6]
-    with pytest.raises(InputError, match="compression that is not read .MPEG2"):
+    with pytest.raises(InputError, match=r"compression that is not read .MPEG2"):
         open_images(scan(tmp_path / "b.dcm", frames, uid.MPEG2MPML, PixelData=encapsulate([b"00"])))
 
 

@@ -185,7 +185,9 @@ def test_thorlabs_files_bring_their_chirp_and_each_frames_reference(tmp_path, na
     recording = open_recording(tmp_path / name, SCANNER.replace(refractive_index=1.4))
     optics = SCANNER.replace(resample=np.interp(range(64), CHIRP, range(64)))
     expected = reconstruct(CODES[2], optics.replace(reference=REFERENCES[2, 0]))
-    assert np.allclose(reconstruct(recording[2], recording.scanner), expected, atol=1e-3)
+    assert np.allclose(
+        10 ** (reconstruct(recording[2], recording.scanner) / 20), 10 ** (expected / 20), atol=1e-5
+    )
     assert recording.scanner.spacing_um == ((None, 3.5, 10) if name == "a.oct" else (None,) * 3)
 
 
@@ -233,5 +235,5 @@ def test_a_cut_or_corrupt_file_is_refused_cheaply_or_read_whole(tmp_path_factory
         save_reconstruction(open_recording(path, scanner), out)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 2e7 and set(folder.iterdir()) <= {path, out}
+    assert peak < 2e7 and set(folder.glob("[!.]*")) <= {path, out}
     assert not out.exists() or (not cut and np.isfinite(np.load(out)).all())

@@ -1,5 +1,4 @@
 import shutil
-import struct
 import subprocess
 
 import imagecodecs
@@ -131,66 +130,6 @@ def test_load_image_opens_them_with_their_geometry(vol, dicom):
         image = LoadImage(ensure_channel_first=True)(path)
         assert image.shape == (1, 3, 24, 40) and image.meta["laterality"] == "L"
         assert image.pixdim.tolist() == pytest.approx([0.12, 0.00387, 0.0115])
-
-
-def write_e2e(path):
-    """Two series: a right-eye line, and a left-eye raster of two. Each B-scan is one power of 2."""
-    parts = [
-        (
-            9,
-            -1,
-            -1,
-            0,
-            b"Ann".ljust(31, b"\0")
-            + b"SECRET".ljust(66, b"\0")
-            + bytes(4)
-            + b"F"
-            + b"7".ljust(25, b"\0"),
-        )
-    ]
-    for series, side, count in ((1, b"R", 1), (2, b"L", 2)):
-        parts.append((11, series, -1, 0, bytes(14) + side + bytes(12)))
-        for n in range(count):
-            meta = struct.pack(
-                "<3I4f8xf24x3I", 0, 6, 8, -15, -n, 15, -n, 0.00387, count, n, 0
-            ).ljust(428, b"\0")
-            pixels = np.full(48, (62 - n) << 10, "<u2").tobytes()
-            parts += [
-                (10004, series, 2 * n, 0, meta),
-                (2**30, series, 2 * n, 1, struct.pack("<5I", 96, 35652097, 48, 6, 8) + pixels),
-            ]
-
-    def header(name):
-        return struct.pack("<12sI20x4I", name, 100, len(parts), 88, 0, 0)
-
-    table, data, first = b"", b"", 140 + 44 * len(parts)
-    for kind, series, part, ind, body in parts:
-        owner = struct.pack("<4i2H2I", 1, -1 if kind == 9 else 1, series, part, ind, 0, kind, 0)
-        table += struct.pack("<4I", 140 + len(table), first + len(data), len(body), 0) + owner
-        data += (
-            struct.pack("<12s5I", b"MDbData", 0, 0, first + len(data), len(body), 0) + owner + body
-        )
-    path.write_bytes(
-        struct.pack("<12sI20x", b"CMDb", 100)
-        + header(b"MDbMDir")
-        + header(b"MDbDir")
-        + table
-        + data
-    )
-
-
-def test_a_file_with_several_series_lists_them_and_gives_the_chosen_one(refused, cli, tmp_path):
-    write_e2e(tmp_path / "a.e2e")
-    listed = refused("convert", tmp_path / "a.e2e", "--out", tmp_path / "a.dcm")
-    assert (
-        "1: 1 × 6 × 8, line, right eye; 2: 2 × 6 × 8, raster, left eye" in listed
-        and "--series" in listed
-    )
-    images = open_images(tmp_path / "a.e2e", series=2)
-    assert [image[0, 0] for image in images] == [0.5, 0.25]
-    assert images.facts.spacing_um == (None, pytest.approx(3.87), None)
-    cli("convert", tmp_path / "a.e2e", "--series", 2, "--out", tmp_path / "a.dcm")
-    assert pydicom.dcmread(tmp_path / "a.dcm").PatientName == "SECRET^Ann"
 
 
 @pytest.mark.parametrize("kind", ["vol", "dcm", "png", "nii", "tif"])

@@ -7,6 +7,7 @@ import tifffile
 from PIL import Image
 
 from octmonai.io.facts import Facts, Levels
+from octmonai.io.marks import overwriting
 from octmonai.io.writers import Volume, image_writer
 
 LEVELS = Levels(scale="display", range=(0, 1))
@@ -43,7 +44,7 @@ def test_tiff_has_the_values_and_pixel_sizes(tmp_path):
 def test_pictures_are_numbered_unless_there_is_one(tmp_path):
     write(tmp_path / "a.png")
     write(tmp_path / "b.png", images=IMAGES[:1])
-    assert sorted(p.name for p in tmp_path.iterdir()) == [
+    assert sorted(p.name for p in tmp_path.glob("[!.]*")) == [
         "a_0000.png",
         "a_0001.png",
         "a_0002.png",
@@ -67,6 +68,7 @@ def test_a_failed_write_leaves_what_was_there(tmp_path, name):
     (tmp_path / name).write_text("earlier")
     with (
         pytest.raises(KeyboardInterrupt),
+        overwriting(),
         image_writer(tmp_path / name, Volume(IMAGES.shape, Facts(levels=LEVELS))) as put,
     ):
         put(IMAGES[0])

@@ -142,7 +142,7 @@ def test_colour_and_odd_names_stay_data(cli, refused, stripes, resnet_weights, t
     ]
     assert "<b>" not in (tmp_path / "results/report.html").read_text("utf-8")
     kept = shutil.copy(tmp_path / "results/metrics.csv", tmp_path / "mine.csv")
-    assert "would be lost" in refused("classify", stripes / "down", *model, "--out", kept)
+    assert "--overwrite" in refused("classify", stripes / "down", *model, "--out", kept)
 
 
 @given(st.integers(0, 1000))

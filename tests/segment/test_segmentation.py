@@ -166,7 +166,9 @@ def test_no_retina_is_named_the_rest_are_done_and_corrections_are_kept(
     assert [(row["file"], row["unit"]) for row in table(tmp_path / "out/thickness.csv")] == [
         ("eye.png", "um")
     ]
-    assert "may hold corrections" in refused("segment", tmp_path / "in", "--out", tmp_path / "out")
+    with (tmp_path / "out/boundaries.csv").open("a") as edited:
+        edited.write("eye.png,0,0,1,2,3\n")
+    assert "has been changed" in refused("segment", tmp_path / "in", "--out", tmp_path / "out")
     assert "micrometres" in refused(
         "segment", tmp_path / "in/eye.png", "--pixel-um", 0.0035, "--out", tmp_path / "x"
     )

@@ -81,6 +81,6 @@ def test_any_random_scanner_gives_finite_evidence(seed):
 
 def test_a_simulation_never_replaces_a_real_recording(tmp_path):
     (tmp_path / "fringes.npy").write_text("precious")
-    with pytest.raises(InputError, match="no simulation"):
+    with pytest.raises(InputError, match="--overwrite"):
         simulate_eye(tmp_path, bscans=1)
     assert (tmp_path / "fringes.npy").read_text() == "precious"

@@ -18,7 +18,7 @@ _IMAGES_ONLY = (".png", ".jpg", ".jpeg", ".vol", ".e2e", ".dcm")
 def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
     """Vendors' formats are known by their first bytes, and arrays by their suffix."""
     if reader := describes_itself(path):
-        return reader(path)
+        return reader(path, scanner.channel if scanner else 0)
     if path.suffix.lower() in _IMAGES_ONLY:
         raise InputError(
             f"{path} holds finished images, not fringes. Use `octmonai convert`, or restore it "
@@ -38,7 +38,7 @@ def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
     return headerless.open_headerless(path, scanner)
 
 
-def describes_itself(path: Path) -> Callable[[Path], FringeFile] | None:
+def describes_itself(path: Path) -> Callable[[Path, int], FringeFile] | None:
     with path.open("rb") as file:
         start = file.read(32)
     if start.startswith(thorlabs.RAW_MAGIC):

@@ -16,10 +16,19 @@ from octmonai.io.fringes.file import FringeFile, read_at
 
 MAGIC = b"FRAMEHEADER"
 _GROUPS = (b"FRAMEHEADER", b"FRAMEDATA")  # their content is further fields
-_COUNTS = (b"FRAMECOUNT", b"LINECOUNT", b"LINELENGTH", b"FRAMELINES")
+_COUNTS = (
+    b"FRAMECOUNT",
+    b"LINECOUNT",
+    b"LINELENGTH",
+    b"FRAMELINES",
+    b"SCANTYPE",
+    b"SCANS",
+    b"FRAMES",
+)
+_LINEAR = 0  # the scan type whose frames are all of one place
 
 
-def open_ocu(path: Path) -> FringeFile:
+def open_ocu(path: Path, _channel: int = 0) -> FringeFile:
     if path.suffix.lower() == ".oct":
         raise InputError(f"{path} holds Bioptigen's processed images. Give the .OCU file instead.")
     counts: dict[bytes, int] = {}
@@ -43,7 +52,20 @@ def open_ocu(path: Path) -> FringeFile:
     def read(index: int) -> np.ndarray:
         return read_at(path, offsets[index], "<u2", alines, samples)
 
-    return FringeFile(path, "Bioptigen OCU", (len(offsets), alines, samples), read)
+    repeats = len(offsets) if counts.get(b"SCANTYPE") == _LINEAR else counts.get(b"FRAMES", 1)
+    keys = {"repeats": repeats} if repeats > 1 and len(offsets) % repeats == 0 else {}
+    if keys and (places := len(offsets) // repeats) > 1:
+        # Other readers disagree on whether the repeats of a place or whole volumes follow on.
+        first, following, next_volume = (_structure(read(at)) for at in (0, 1, places))
+        if first @ next_volume > first @ following:
+            offsets = np.reshape(offsets, (repeats, places)).T.ravel().tolist()
+    return FringeFile(path, "Bioptigen OCU", (len(offsets), alines, samples), read, keys)
+
+
+def _structure(spectra: np.ndarray) -> np.ndarray:
+    """A rough image as a unit vector, which is most like that of the same place."""
+    image = np.abs(np.fft.rfft(spectra - spectra.mean(axis=0))).ravel()
+    return (image - image.mean()) / (image.std() * np.sqrt(image.size) or 1)
 
 
 def _fields(file: BinaryIO) -> Iterator[tuple[bytes, int]]:

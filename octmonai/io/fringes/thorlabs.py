@@ -20,7 +20,7 @@ _REMEDY = "It is cut off or damaged. Copy it again."
 _ONE_READER = Lock()  # an archive stays open
 
 
-def open_raw(path: Path) -> FringeFile:
+def open_raw(path: Path, _channel: int = 0) -> FringeFile:
     """The older format: a header, reference spectra, A-lines, an offset table and the chirp."""
     with reading(path, _REMEDY):
         header = read_at(path, 0, np.uint8, _HEADER_BYTES).tobytes()
@@ -48,8 +48,12 @@ def open_raw(path: Path) -> FringeFile:
     )
 
 
-def open_oct(path: Path) -> FringeFile:
-    """ThorImage's format: a zip of `Header.xml`, a file for each B-scan, and the chirp."""
+def open_oct(path: Path, channel: int = 0) -> FringeFile:
+    """ThorImage's format: a zip of `Header.xml`, a file for each B-scan, and the chirp.
+
+    A polarization-sensitive instrument has a second camera, whose files are channel 1.
+    """
+    camera = "_Cam1" * bool(channel)
     with reading(path, _REMEDY):
         status = path.stat()
         identity = path, status.st_mtime_ns, status.st_size
@@ -57,13 +61,19 @@ def open_oct(path: Path) -> FringeFile:
         entries = natsorted(
             header.iterfind(".//DataFile[@Type='Raw']"), key=lambda entry: entry.text
         )
+        second = [entry for entry in entries if "_Cam1" in (entry.text or "")]
+        if channel > bool(second):
+            raise InputError(f"{path} has no channel {channel}. Correct it in the profile.")
+        entries = [entry for entry in entries if ("_Cam1" in (entry.text or "")) == bool(channel)]
         scans = [entry for entry in entries if _region(entry, "Scan")]
         if not scans:
             raise InputError(f"{path} holds processed images only. Save raw spectra in ThorImage.")
         samples, alines = int(scans[0].attrib["SizeZ"]), len(_region(scans[0], "Scan"))
         signed = header.findtext("Instrument/RawDataIsSigned", "").strip().lower() == "true"
-        chirp = np.frombuffer(_member(identity, "data/Chirp.data", 2**18), "<f4", samples)
-        keys = {"resample": resample_from_chirp(chirp)} | _spacing(header, alines, len(scans))
+        chirp = np.frombuffer(_member(identity, f"data/Chirp{camera}.data", 2**18), "<f4", samples)
+        keys = {"resample": resample_from_chirp(chirp)} | _settings(header, alines, len(scans))
+        keys |= {"channels": 2} if second else {}
+        stored_reference = _apodization(identity, header, camera, samples)
     # Some scans record the reference once, in a first file of its own.
     shared = next((entry for entry in entries if _region(entry, "Apo")), None)
 
@@ -76,7 +86,8 @@ def open_oct(path: Path) -> FringeFile:
             return found.reshape(alines if region == "Scan" else len(rows), samples)
 
     def reference(index: int) -> np.ndarray:
-        assert shared is not None
+        if shared is None:
+            return np.asarray(stored_reference)
         with reading(path, _REMEDY):
             entry = scans[index] if _region(scans[index], "Apo") else shared
         return lines(entry, "Apo").mean(axis=0)
@@ -87,7 +98,7 @@ def open_oct(path: Path) -> FringeFile:
         (len(scans), alines, samples),
         lambda index: lines(scans[index], "Scan"),
         keys,
-        None if shared is None else reference,
+        None if shared is None and stored_reference is None else reference,
     )
 
 
@@ -98,19 +109,38 @@ def _region(entry: ElementTree.Element, name: str) -> range:
     return range(first, end)
 
 
-def _spacing(header: ElementTree.Element, alines: int, bscans: int) -> dict[str, Any]:
+def _settings(header: ElementTree.Element, alines: int, bscans: int) -> dict[str, Any]:
     def number(name: str) -> float:
-        return float(header.findtext(f"Image/{name}") or 0)
+        return float(header.findtext(name) or 0)
 
-    # Counted from our own lines, since the vendor's image may average several into one.
-    sizes = {
-        "axial_um": number("PixelSpacing/SpacingZ"),
-        "lateral_um": number("PixelSpacing/SpacingX")
-        * (number("SizePixel/SizeX") or alines)
-        / alines,
-        "bscan_um": number("PixelSpacing/SpacingY") * (1 < bscans == number("SizePixel/SizeY")),
+    def spacing_um(axis: str) -> float:
+        place = "Image/PixelSpacing/"
+        return 1000 * (number(f"{place}Spacing{axis}") or number(f"{place}Size{axis}"))
+
+    repeats, places = int(number("Acquisition/SpeckleAveraging/SlowAxis")), bscans
+    if averaged := repeats > 1 and bscans % repeats == 0:
+        places //= repeats
+    keys = {
+        "axial_um": spacing_um("Z"),  # in air
+        "refractive_index": number("Acquisition/RefractiveIndex"),
+        # Counted from our own lines, since the vendor's image may average several into one.
+        "lateral_um": spacing_um("X") * (number("Image/SizePixel/SizeX") or alines) / alines,
+        "bscan_um": spacing_um("Y") * (1 < places == number("Image/SizePixel/SizeY")),
+        "repeats": repeats * averaged,
+        "bit_depth": int(number("Instrument/BitDepth")),
     }
-    return {key: 1000 * size for key, size in sizes.items() if size > 0}
+    return {key: value for key, value in keys.items() if value > 0}
+
+
+def _apodization(
+    identity: tuple[Path, int, int], header: ElementTree.Element, camera: str, samples: int
+) -> np.ndarray | None:
+    """The reference spectrum that is stored in electrons, as codes."""
+    name = f"data/ApodizationSpectrum{camera}.data"
+    if name not in _archive(identity)[1]:
+        return None
+    electrons = float(header.findtext("Instrument/BinaryToElectronCountScaling") or 1)
+    return np.frombuffer(_member(identity, name, 2**18), "<f4", samples).astype(float) / electrons
 
 
 @lru_cache(maxsize=2)

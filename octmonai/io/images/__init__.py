@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from octmonai.errors import InputError
-from octmonai.io.images import arrays, dicom, heidelberg, pictures
+from octmonai.io.images import arrays, dicom, e2e, heidelberg, pictures
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.images.file import ImageFile
 
@@ -15,7 +15,7 @@ _READERS = {
     (".nii", ".nii.gz"): arrays.open_nifti,
     (".npy",): arrays.open_npy,
     (".vol",): heidelberg.open_vol,
-    (".e2e",): heidelberg.open_e2e,
+    (".e2e",): e2e.open_e2e,
     (".dcm", ".dicom"): dicom.open_dicom,
 }
 IMAGE_SUFFIXES = tuple(suffix for suffixes in _READERS for suffix in suffixes)

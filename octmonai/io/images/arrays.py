@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from octmonai.io.facts import Facts
 from octmonai.io.images.file import DAMAGED, ImageFile, grey, whole_range
 from octmonai.io.stored import Stored
 
-_MICROMETRES = {"mm": 1e3, "meter": 1e6, "micron": 1.0, "um": 1.0, "\\u00B5m": 1.0, "µm": 1.0}
+_MICROMETRES = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6} | dict.fromkeys(
+    ("micron", "microns", "um", "\\u00B5m", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m"), 1.0
+)
 
 
 def open_npy(path: Path) -> list[ImageFile]:
@@ -28,12 +31,12 @@ def open_tiff(path: Path) -> list[ImageFile]:
     stored = open_stored(path)
     with reading(path, DAMAGED), tifffile.TiffFile(path) as file:
         page, imagej = file.pages.first, file.imagej_metadata or {}
-        if imagej.get("channels", 1) > 1:
-            raise InputError(f"{path} has several channels. Save the intensity alone.")
         facts = Facts.parse(imagej.get("Info")) or Facts()
-        if not facts.description and (unit := _MICROMETRES.get(imagej.get("unit", ""))):
-            aline, depth = (unit / dots for dots in page.resolution)
-            facts = Facts(spacing_um=(unit * imagej.get("spacing", 0) or None, depth, aline))
+        # ImageJ keeps our comment as it was, whatever is then done to the image.
+        if any(sizes := _ome_sizes(file) if file.is_ome else _imagej_sizes(file)):
+            pairs = zip(sizes, facts.spacing_um, strict=True)
+            same = all((a and b and abs(a / b - 1) < 1e-4) or a == b for a, b in pairs)
+            facts = facts if same else facts.changed(spacing_um=sizes)
         colour_axis, palette = page.axes.find("S"), page.colormap if page.photometric == 3 else None
         inverted = (
             page.photometric == 0
@@ -53,11 +56,38 @@ def open_tiff(path: Path) -> list[ImageFile]:
     return [_described(stored, shape, pixels, facts)]
 
 
+def _imagej_sizes(file: Any) -> tuple[float | None, ...]:
+    """In µm: between B-scans, in depth and between A-lines. Each axis may have its own unit."""
+    stated = file.imagej_metadata or {}
+    units = (stated.get(key, stated.get("unit")) for key in ("zunit", "yunit", "unit"))
+    across, down = file.pages.first.resolution
+    sizes = stated.get("spacing", 0), down and 1 / down, across and 1 / across
+    return tuple(
+        _MICROMETRES.get(u, 0) * size or None for u, size in zip(units, sizes, strict=True)
+    )
+
+
+def _ome_sizes(file: Any) -> tuple[float | None, ...]:
+    pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels")
+    stated = {} if pixels is None else pixels.attrib
+    return tuple(
+        float(stated.get(f"PhysicalSize{axis}", 0))
+        * _MICROMETRES.get(stated.get(f"PhysicalSize{axis}Unit", "um"), 0)
+        or None
+        for axis in "ZYX"
+    )
+
+
 def open_nifti(path: Path) -> list[ImageFile]:
     """Voxel axes x, y and z are the A-lines, the depths and the B-scans."""
     import nibabel
 
     stored = open_stored(path)
+    if stored.shape[-1] == 1 and sum(size > 1 for size in stored.shape) > 1:
+        raise InputError(
+            f"{path} has shape {stored.shape[::-1]}, so its first axis is a channel and not the "
+            "A-lines. Save it without that axis."
+        )
     with reading(path, DAMAGED):
         header: Any = nibabel.load(path).header  # type: ignore[attr-defined]
         comments = (

@@ -13,6 +13,7 @@ from typing import BinaryIO
 import numpy as np
 
 from octmonai.io.atomic import atomic
+from octmonai.io.marks import IMAGE
 from octmonai.io.writers.volume import Volume, Write
 from octmonai.threads import overlapped
 
@@ -27,7 +28,7 @@ def start_npy(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype | str) -> 
 
 @contextmanager
 def npy(path: Path, volume: Volume) -> Iterator[Write]:
-    with atomic(path) as target, target.open("wb") as file:
+    with atomic(path, IMAGE) as target, target.open("wb") as file:
         start_npy(file, volume.shape, volume.dtype.newbyteorder("<"))
         yield lambda image: file.write(volume.raw(image))
 
@@ -35,7 +36,7 @@ def npy(path: Path, volume: Volume) -> Iterator[Write]:
 @contextmanager
 def described_npy(path: Path, volume: Volume) -> Iterator[Write]:
     """With the facts, for which the format has no place, in a `.json` file of the same name."""
-    with npy(path, volume) as write, atomic(path.with_suffix(".json")) as facts:
+    with npy(path, volume) as write, atomic(path.with_suffix(".json"), IMAGE) as facts:
         facts.write_text(volume.facts.model_dump_json(indent=1) + "\n", "utf-8")
         yield write
 
@@ -60,7 +61,7 @@ def nifti(path: Path, volume: Volume) -> Iterator[Write]:
     header.write_to(start := BytesIO())
     zipped = path.suffix.lower() == ".gz"
     with (
-        atomic(path) as target,
+        atomic(path, IMAGE) as target,
         target.open("wb") as file,
         _gzipped(file) if zipped else nullcontext(file.write) as write,
     ):
@@ -98,9 +99,10 @@ def tiff(path: Path, volume: Volume) -> Iterator[Write]:
         volume = replace(volume, dtype=np.dtype("<f4"))
     bscan, depth, aline = volume.facts.spacing_um
     metadata: dict[str, object] = {"axes": "ZYX", "Info": volume.facts.model_dump_json()}
-    if depth and aline:
-        metadata |= {"unit": "um"} | ({"spacing": bscan} if bscan else {"zunit": "pixel"})
-    with atomic(path) as target:
+    if depth:
+        metadata |= {"unit": "um"} if aline else {"unit": "pixel", "yunit": "um"}
+        metadata |= {"spacing": bscan, "zunit": "um"} if bscan else {"zunit": "pixel"}
+    with atomic(path, IMAGE) as target:
         place = tifffile.imwrite(
             target,
             shape=volume.shape,
@@ -109,7 +111,7 @@ def tiff(path: Path, volume: Volume) -> Iterator[Write]:
             imagej=True,
             # ImageJ's own form of a stack that is too large for TIFF's 32-bit offsets.
             truncate=volume.dtype.itemsize * math.prod(volume.shape) > 2**32 - 2**28,
-            resolution=(1 / aline, 1 / depth) if depth and aline else None,
+            resolution=(1 / (aline or 1), 1 / depth) if depth else None,
             metadata=metadata,
             returnoffset=True,
         )

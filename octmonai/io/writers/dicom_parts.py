@@ -13,6 +13,7 @@ from octmonai.errors import InputError
 from octmonai.io.atomic import atomic
 from octmonai.io.facts import Identity, SourceFrame
 from octmonai.io.images.dicom_header import discreetly, read_header
+from octmonai.io.marks import IMAGE
 
 OWN_SCHEME = "99OCTMONAI"  # DICOM keeps names that start with 99 for private schemes
 _UNKNOWN = (
@@ -139,7 +140,7 @@ def pixel_data(path: Path, header: Any) -> Iterator[BinaryIO]:
         raise InputError(
             f"{path} would be over DICOM's limit of 4 GiB. Write .nii, or fewer B-scans."
         )
-    with atomic(path) as target, target.open("wb") as file:
+    with atomic(path, IMAGE) as target, target.open("wb") as file:
         with discreetly():
             header.save_as(file, enforce_file_format=True)
         # Pixel Data is the last element, so the frames can follow as they come.

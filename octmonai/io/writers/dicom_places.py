@@ -37,16 +37,16 @@ def source_planes(volume: Volume, sources: Sequence[Frame]) -> list[Groups]:
 
 
 def computed_planes(volume: Volume) -> list[Groups]:
-    """A circle lies in no plane, and a star's planes are known only from its lines."""
+    """A star's planes are known only from its lines. A circle lies in none, but DICOM needs one."""
     facts, (count, _, alines) = volume.facts, volume.shape
-    if facts.pattern in _PARALLEL:
+    if facts.pattern in _PARALLEL or "circle" in str(facts.pattern):
         across, down, along = facts.directions
         step_mm = np.multiply(across, (facts.spacing_um[0] or 0) / 1000)
         return [
             _position(facts.origin_mm + index * step_mm) | _orientation(along, down)
             for index in range(count)
         ]
-    if "circle" in str(facts.pattern) or len(facts.fundus_lines) != count:
+    if len(facts.fundus_lines) != count:
         return [{} for _ in range(count)]
     return _planes_of_lines(facts, alines)
 

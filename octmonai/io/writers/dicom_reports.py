@@ -16,6 +16,7 @@ from octmonai.io.atomic import atomic
 from octmonai.io.boundaries import Choroid
 from octmonai.io.facts import Identity
 from octmonai.io.images.dicom_header import discreetly
+from octmonai.io.marks import IMAGE
 from octmonai.io.writers.dicom_parts import (
     OWN_SCHEME,
     Frame,
@@ -143,5 +144,5 @@ def _save(path: Path, title: str, comment: str, groups: list[Any], evidence: lis
     )
     report.copy_patient_and_study_information(evidence[0])
     report.CodingSchemeIdentificationSequence = own_scheme()
-    with atomic(path) as target:
+    with atomic(path, IMAGE) as target:
         report.save_as(target, enforce_file_format=True)

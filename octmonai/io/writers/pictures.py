@@ -12,6 +12,7 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
+from octmonai.io.marks import IMAGE
 from octmonai.io.writers.volume import Volume, Write
 from octmonai.threads import overlapped
 
@@ -58,8 +59,9 @@ def png(path: Path, volume: Volume) -> Iterator[Write]:
     encode = partial(encode_png, description=volume.picture_facts(), spacing=spacing)
 
     def save(encoded: bytes) -> None:
-        (stage / next(names).name).write_bytes(encoded)
+        (stage / next(names)).write_bytes(encoded)
 
-    names = iter(numbered(path, bscans))
-    with staging(path.parent) as stage, overlapped(encode, save) as put:
+    all_names = [file.name for file in numbered(path, bscans)]
+    names = iter(all_names)
+    with staging(path.parent, IMAGE, all_names) as stage, overlapped(encode, save) as put:
         yield lambda image: put(volume.grey_levels(image, dtype))
