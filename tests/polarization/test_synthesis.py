@@ -115,5 +115,5 @@ def test_the_papers_method_learns_one_contrast_and_takes_any_size(
 
 def test_more_air_above_the_tissue_changes_nothing(cohort, synthesizer):
     image = np.load(cohort / SUBJECT / "intensity.npy")[0].astype(np.float32)
-    lower = synthesize(np.vstack([*[image[2:14]] * 25, image]), synthesizer)["retardation"][300:]
+    lower = synthesize(np.vstack([*[image[6:18]] * 25, image]), synthesizer)["retardation"][300:]
     assert np.abs(lower - synthesize(image, synthesizer)["retardation"]).mean() < 0.5
