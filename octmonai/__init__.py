@@ -1,23 +1,26 @@
 """More from cheap OCT hardware: reconstruction, low-bit restoration and polarization contrast."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from octmonai.locations import bundle_path, submodule
+
 if TYPE_CHECKING:
+    from octmonai.classification.model import classify
+    from octmonai.deploy.export import export_model
     from octmonai.errors import InputError
-    from octmonai.export.folders import export_model
-    from octmonai.inference.classification import classify
-    from octmonai.inference.images import restore_images
-    from octmonai.inference.model import load_model
-    from octmonai.inference.reconstruction import reconstruct
-    from octmonai.inference.restoration import restore, restore_with_uncertainty
-    from octmonai.inference.segmentation import find_boundaries
-    from octmonai.inference.synthesis import synthesize
-    from octmonai.recordings import open_images, open_recording
-    from octmonai.recordings.packing import pack
-    from octmonai.recordings.unpacking import unpack, unpack_to
+    from octmonai.io.recordings import open_images, open_recording
+    from octmonai.models.model import load_model
+    from octmonai.models.registry import register_network
+    from octmonai.packing.pack import pack
+    from octmonai.packing.unpack import unpack, unpack_to
+    from octmonai.polarization.model import synthesize
+    from octmonai.restoration.evaluate import evaluate_restoration
+    from octmonai.restoration.images import restore_images
+    from octmonai.restoration.model import restore, restore_with_uncertainty
     from octmonai.scanner import Scanner
+    from octmonai.segment.model import find_boundaries
+    from octmonai.signal.devices import reconstruct
     from octmonai.signal.polarimetry import polarimetry
     from octmonai.signal.quantisation import truncate
     from octmonai.signal.reconstruction import reconstruct_complex
@@ -26,7 +29,9 @@ __version__ = "0.2.0"
 __all__ = [
     "InputError",
     "Scanner",
+    "bundle_path",
     "classify",
+    "evaluate_restoration",
     "export_model",
     "find_boundaries",
     "load_model",
@@ -36,6 +41,7 @@ __all__ = [
     "polarimetry",
     "reconstruct",
     "reconstruct_complex",
+    "register_network",
     "restore",
     "restore_images",
     "restore_with_uncertainty",
@@ -49,29 +55,29 @@ __all__ = [
 _HOMES = {
     "InputError": "errors",
     "Scanner": "scanner",
-    "open_recording": "recordings",
-    "reconstruct": "inference.reconstruction",
-    "reconstruct_complex": "signal.reconstruction",
-    "open_images": "recordings",
-    "restore": "inference.restoration",
-    "restore_with_uncertainty": "inference.restoration",
-    "restore_images": "inference.images",
-    "find_boundaries": "inference.segmentation",
-    "load_model": "inference.model",
-    "truncate": "signal.quantisation",
+    "classify": "classification.model",
+    "evaluate_restoration": "restoration.evaluate",
+    "export_model": "deploy.export",
+    "find_boundaries": "segment.model",
+    "load_model": "models.model",
+    "open_images": "io.recordings",
+    "open_recording": "io.recordings",
+    "pack": "packing.pack",
     "polarimetry": "signal.polarimetry",
-    "synthesize": "inference.synthesis",
-    "classify": "inference.classification",
-    "export_model": "export.folders",
-    "pack": "recordings.packing",
-    "unpack": "recordings.unpacking",
-    "unpack_to": "recordings.unpacking",
+    "reconstruct": "signal.devices",
+    "reconstruct_complex": "signal.reconstruction",
+    "register_network": "models.registry",
+    "restore": "restoration.model",
+    "restore_images": "restoration.images",
+    "restore_with_uncertainty": "restoration.model",
+    "synthesize": "polarization.model",
+    "truncate": "signal.quantisation",
+    "unpack": "packing.unpack",
+    "unpack_to": "packing.unpack",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"octmonai.{_HOMES[name]}"), name)
-    if find_spec(f"octmonai.{name}"):  # the bundles' expressions name subpackages
-        return import_module(f"octmonai.{name}")
-    raise AttributeError(f"module 'octmonai' has no attribute {name!r}")
+    return submodule(__name__, name)

@@ -15,7 +15,7 @@ class InputError(ValueError):
 
 
 @contextmanager
-def concerning(source: object) -> Iterator[None]:
+def naming_file(source: object) -> Iterator[None]:
     """Name `source` in errors from code that sees only arrays."""
     try:
         yield

@@ -1,6 +1,9 @@
 """Where the shipped bundles are. Nothing writes there."""
 
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 RESTORATION, SEGMENTATION = "lowbit_restoration", "csi_segmentation"
 SYNTHESIS, CLASSIFICATION = "polarization_synthesis", "tissue_classification"
@@ -21,3 +24,11 @@ def config_files(name: str, config: str, method: str | None = None, *more: str) 
     """A bundle's `config`, then the overlay of `method` if it has one, then any `more`."""
     stems = [config, *[f"methods/{method}"] * (method in overlays(name)), *more]
     return [bundle_path(name) / f"configs/{stem}.yaml" for stem in stems]
+
+
+def submodule(package: str, name: str) -> ModuleType:
+    """For a package's `__getattr__`, so that a config's `$octmonai.a.b` needs no import of its
+    own."""
+    if name.startswith("_") or not find_spec(f"{package}.{name}"):
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+    return import_module(f"{package}.{name}")

@@ -120,7 +120,7 @@ def tracked(
     It continues the run `resume` if this store has it, or else the one that `mlflow run` made.
     A run that starts inside another becomes its child, in the same experiment.
     """
-    if not workers.is_first():
+    if not workers.is_rank_zero():
         yield Run(None, "")
         return
     with _explaining_store_errors():

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cache
 from typing import Any, TypeVar
@@ -21,14 +21,14 @@ def rank() -> int:
     return int(os.environ["RANK"]) if count() > 1 else 0
 
 
-def is_first() -> bool:
+def is_rank_zero() -> bool:
     """The first worker writes what all have made together."""
     return rank() == 0
 
 
-def leave_to_first() -> bool:
+def rank_zero_only() -> bool:
     """For a job that cannot be shared: whether this worker is to do it, as if alone."""
-    first = is_first()
+    first = is_rank_zero()
     if count() > 1:
         os.environ["WORLD_SIZE"] = "1"
     return first
@@ -36,7 +36,7 @@ def leave_to_first() -> bool:
 
 def say(*lines: str, **options: Any) -> None:
     """Print once, however many workers there are."""
-    if is_first():
+    if is_rank_zero():
         print(*lines, sep="\n", **options)
 
 
@@ -48,9 +48,11 @@ def gathered(value: Item) -> list[Item]:
     return values
 
 
-def shared_out(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def map_over_workers(
+    job: Callable[[Item], Result], items: Sequence[Item], map_: Callable[..., Iterable[Any]] = map
+) -> list[Result]:
     """`job` of each item, in order, with each done by one worker alone."""
-    shares = gathered([job(items[at]) for at in range(rank(), len(items), count())])
+    shares = gathered(list(map_(job, items[rank() :: count()])))
     return [shares[at % len(shares)][at // len(shares)] for at in range(len(items))]
 
 

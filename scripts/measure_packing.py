@@ -20,8 +20,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import octmonai
+from octmonai.io.recordings import Recording
 from octmonai.metrics import psnr
-from octmonai.recordings import Recording
 from octmonai.signal.display import resize, to_picture
 from octmonai.simulate.volumes import simulate_eye
 

@@ -16,7 +16,6 @@ import numpy as np
 from eyepy.io.he.vol_reader import HeVolReader
 
 import octmonai
-from octmonai.evaluation.choroid import score_choroid
 from octmonai.metrics import psnr
 from octmonai.signal.display import resize, to_picture, with_levels
 from octmonai.simulate.clinic import clinical_picture, clinical_scene
@@ -24,6 +23,7 @@ from octmonai.simulate.eye import random_eye
 from octmonai.simulate.instrument import Instrument, record
 from octmonai.simulate.scene import Scene, from_image
 from octmonai.simulate.volumes import RETINA_LEVEL_DB, retinal_scanner, scan
+from octmonai.studies.choroid import score_choroid
 
 SEED = 9_000  # apart from the segmenter's training scenes
 BITS = range(3, 9)
@@ -34,7 +34,7 @@ PAPER_LIKE_LEVEL_DB, PAPER_LIKE_NOISE = -21.5, 0.3
 def compare_with_stored_lines(paths: list[Path]) -> None:
     for path in paths:
         images = octmonai.open_images(path)
-        found = octmonai.find_boundaries(images[0], images.facts.spacing_um)
+        found = octmonai.find_boundaries(images[0], images.metadata.spacing_um)
         stored = HeVolReader(path).layers[:2, 0]
         ilm, bm = np.nanmean(np.abs(found[:2] - stored), axis=1)
         missed = np.isnan(found[:2][np.isfinite(stored)]).mean()

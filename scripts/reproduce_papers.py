@@ -13,15 +13,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from octmonai.classification.networks import Classifier, load_imagenet
 from octmonai.cli.options import Parser, add_out
 from octmonai.cli.polarization import VALUES, add_values, add_weights
 from octmonai.cli.studies import add_size
 from octmonai.errors import InputError, print_errors_as_one_line, print_notes
 from octmonai.evaluation.rendering import REPORT, write_report
 from octmonai.io.atomic import staging
+from octmonai.io.recordings import open_recording
 from octmonai.locations import SEGMENTATION, bundle_path, overlays
-from octmonai.networks.classifier import pretrained_classifier
-from octmonai.recordings import open_recording
 from octmonai.studies.bits import study_bits
 from octmonai.studies.folder import log_methods, open_study
 from octmonai.studies.generalisation import open_regions, simulated_region, study_generalisation
@@ -108,7 +108,7 @@ class Papers:
             settings["nerve_head"] = nerve_head.fingerprint()
         tissues = open_tissues(options.polarization, options.second, self.stored)
         if "polarization" in steps:
-            pretrained_classifier(2, options.weights)
+            load_imagenet(Classifier(), options.weights)
         return settings | {name: data.fingerprint() for name, data in tissues.items()}
 
     @cached_property

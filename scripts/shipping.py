@@ -12,7 +12,7 @@ from monai.data import Dataset
 from monai.inferers import SimpleInferer
 
 from octmonai import training
-from octmonai.networks.hardware import default_device
+from octmonai.models.hardware import default_device
 from octmonai.training.state import load_state, save_state
 
 EPOCH = 500

@@ -14,17 +14,24 @@ from monai.transforms import Compose
 from shipping import fit, parse_options
 
 from octmonai import data
-from octmonai.compiled.restorer import WIDTHS
 from octmonai.data.transforms import CHECKED
-from octmonai.inference.model import ModelCard, save_model
-from octmonai.networks import build_network
+from octmonai.models.card import ModelCard
+from octmonai.models.saving import save_model
+from octmonai.models.torch_networks import build_network
+from octmonai.restoration.augmentation import RandBlockCropd, RandRequantized
+from octmonai.restoration.compiled import WIDTHS
+from octmonai.restoration.losses import gaussian_nll, log_squared_error
+from octmonai.restoration.transforms import RestorerInputd, SubtractNoiseFloord
 from octmonai.scanner import Scanner
 from octmonai.simulate.variety import random_bscan, random_scanner
-from octmonai.training import RESTORER_LOSSES
 
 ARGUMENTS = {"widths": list(WIDTHS)}
 BITS = [2, 2, 3, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 7, 7, 8, 8, 9, 10, 11]
 SCANNERS = 400
+RESTORER_LOSSES = [
+    {"name": "log_squared_error", "loss": log_squared_error, "weight": 1.0},
+    {"name": "uncertainty", "loss": gaussian_nll, "weight": 0.15},
+]
 
 
 @cache
@@ -46,12 +53,12 @@ def main() -> None:
     network = build_network("restorer", ARGUMENTS)
     steps = [
         scene,
-        data.RandFringed(BITS),
+        RandRequantized(BITS),
         data.Quantized("image"),
-        data.Evidenced("image"),
+        RestorerInputd("image"),
         data.Reconstructd("label"),
-        data.AboveFloord("label"),
-        data.RandBlockCropd((320, 96)),
+        SubtractNoiseFloord("label"),
+        RandBlockCropd((320, 96)),
     ]
     # A quarter as many steps again follow on new scenes, at a lower rate.
     count, pipeline = options.scenes, Compose(steps)

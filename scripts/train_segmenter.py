@@ -14,10 +14,12 @@ import torch
 from monai.transforms import Randomizable, Transform
 from shipping import fit, parse_options
 
-from octmonai.inference.model import ModelCard, save_model
-from octmonai.inference.restoration import restore_bscan, shipped_model
-from octmonai.networks import build_network
+from octmonai.models.card import ModelCard
+from octmonai.models.saving import save_model
+from octmonai.models.torch_networks import build_network
+from octmonai.restoration.model import RestorerModel
 from octmonai.segment import views
+from octmonai.segment.training import boundary_cross_entropy
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.quantisation import truncate
 from octmonai.simulate import materials
@@ -26,7 +28,6 @@ from octmonai.simulate.eye import random_eye, section
 from octmonai.simulate.instrument import record
 from octmonai.simulate.scene import Scene, blotches, log_uniform
 from octmonai.simulate.volumes import retinal_scanner
-from octmonai.training.losses import boundary_surprise
 
 INSTRUMENT = retinal_scanner()
 ALINES = 224
@@ -41,7 +42,9 @@ def through_fringes(rng: np.random.Generator, scene: Scene) -> np.ndarray:
     codes = truncate(record(scene, instrument, rng.uniform(-40, -19), rng), 12, bits)
     scanner = instrument.scanner.replace(noise_db=instrument.noise_db()).at_bits(bits)
     if rng.random() < 0.7:
-        return restore_bscan(codes, scanner, shipped_model()).image[: len(scene.diffuse)]
+        return (
+            RestorerModel.load(None).restore_bscan(codes, scanner, None).image[: len(scene.diffuse)]
+        )
     return reconstruct_bscan(codes, scanner)[: len(scene.diffuse)]
 
 
@@ -133,7 +136,7 @@ def main() -> None:
         ("retina", 0.8, options.steps // 2),
         ("choroid", 1.5, options.steps),
     ):
-        loss = {"name": "surprise", "loss": partial(boundary_surprise, blur=blur), "weight": 1}
+        loss = {"name": "surprise", "loss": partial(boundary_cross_entropy, blur=blur), "weight": 1}
         state = options.state / f"{part}.safetensors"
         fit(getattr(network, part), range(options.scenes), Crop(part), [loss], steps, state)
     data = {"source": "procedural simulation", "scenes": options.scenes, "steps": options.steps}

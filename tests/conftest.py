@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 
 import octmonai
 from octmonai.bundle import run_bundle
+from octmonai.classification.networks import Classifier
 from octmonai.cli import main
 from octmonai.locations import CLASSIFICATION, RESTORATION, SYNTHESIS, config_files
-from octmonai.networks.classifier import Classifier
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.volumes import simulate_eye
 
@@ -87,8 +87,7 @@ def write_vol():
 @pytest.fixture(scope="session")
 def tiny_gan():
     """Overrides that shrink the papers' networks."""
-    arguments = {"width": 4, "levels": 6, "dropout": 0.5}
-    return {"network": {"name": "unet_generator", "arguments": arguments}, "discriminator_width": 4}
+    return {"network_def::width": 4, "network_def::levels": 6, "discriminator_width": 4}
 
 
 @pytest.fixture(scope="session")

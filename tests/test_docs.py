@@ -16,9 +16,9 @@ import pytest
 from PIL import Image
 
 from octmonai import Scanner, reconstruct
+from octmonai.classification import networks as classifier
 from octmonai.cli import main
 from octmonai.io.profiles import save_scanner
-from octmonai.networks import classifier
 from octmonai.signal.display import to_picture
 
 ROOT = Path(__file__).parents[1]

@@ -46,7 +46,7 @@ def trained(batch_size):
     return network.weight.detach()
 first, second = workers.gathered(trained(2))
 assert torch.equal(first, second)
-if workers.leave_to_first():
+if workers.rank_zero_only():
     torch.save([first, trained(4)], __file__ + ".pt")
 """
 
@@ -120,22 +120,22 @@ for name in {names}:
     )
 """)  # fmt: skip
 
-    def facts():
+    def metadata():
         with safe_open(tmp_path / "killed" / LAST, "pt") as file:
-            return json.loads(file.metadata()["facts"])
+            return json.loads(file.metadata()["metadata"])
 
     with subprocess.Popen(job("killed"), stderr=subprocess.DEVNULL) as launcher:
-        while not ((tmp_path / "killed" / LAST).exists() and facts()["step"] >= 3):
+        while not ((tmp_path / "killed" / LAST).exists() and metadata()["step"] >= 3):
             assert launcher.poll() is None
             time.sleep(0.02)
         os.kill(int((tmp_path / "pid1").read_text()), signal.SIGKILL)
         assert launcher.wait() != 0
-    before = facts()
+    before = metadata()
     assert before["done"] < 1 and connect().get_run(before["run_id"]).info.status != "FINISHED"
 
     subprocess.run(job("killed", "whole"), check=True)
     run = connect().get_run(before["run_id"])
-    assert (facts()["run_id"], run.info.status, run.data.params["workers"]) == (
+    assert (metadata()["run_id"], run.info.status, run.data.params["workers"]) == (
         run.info.run_id,
         "FINISHED",
         "2",

@@ -1,5 +1,18 @@
 """Checking and running the bundles."""
 
-from octmonai.bundle.running import root, run_bundle, settings, start
+from typing import Any
 
-__all__ = ["root", "run_bundle", "settings", "start"]
+from octmonai.bundle.engine import ModelInferer, VolumeEvaluator
+from octmonai.bundle.running import Launch, run_bundle
+from octmonai.errors import InputError, print_errors_as_one_line
+
+__all__ = ["Launch", "ModelInferer", "VolumeEvaluator", "run_bundle"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("start", "root", "settings"):  # the first things that such a config asks for
+        print_errors_as_one_line()
+        raise InputError(
+            "this config is from an earlier release. Rewrite it: octmonai upgrade MODEL_FOLDER."
+        )
+    raise AttributeError(f"module 'octmonai.bundle' has no attribute {name!r}")

@@ -16,6 +16,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from octmonai.errors import InputError, suggestion
 from octmonai.scanner.keys import describe
 
+# Read by `Launch`, or harmless where a method has no use for them.
+_ALWAYS_USED = ("seed", "overwrite", "network_def", "device", "max_minutes")
 _SECTIONS = ("train", "validate")
 _MONAI_IDS = {"_meta_", "finalize", "imports", *DEFAULT_MLFLOW_SETTINGS["configs"]}  # type: ignore[misc]
 
@@ -82,11 +84,16 @@ class _Overrides(BaseModel):
     eight_bits: bool | None = None
     fine_tune: bool | None = None
     seed: int | None = Field(None, ge=0, lt=2**32)
+    overwrite: bool | None = None
+    compile: bool | None = None
+    results: Locations | None = None
     texture: bool | None = None
     uncertainty: bool | None = None
 
 
 def check_values(config: dict[str, Any]) -> None:
+    if isinstance(network := config.get("network"), dict) and "_target_" not in network:
+        raise InputError("--network is no class. Give the network as network_def, with a _target_.")
     plain = {
         k: v for k, v in config.items() if not (isinstance(v, str) and v.startswith(("$", "@")))
     }
@@ -96,12 +103,24 @@ def check_values(config: dict[str, Any]) -> None:
         raise InputError(f"--{describe(error, _Overrides)}") from None
 
 
-def check_unused(config: dict[str, Any]) -> None:
-    """Refuse settings that this kind of training would ignore."""
-    unused = ["model"] if "train" in config and config.get("picture_size") else []
-    unused += ["model", "scanner", "background", "bits"] if "reference" in config else []
-    if given := [key for key in unused if config.get(key)]:
-        raise InputError(f"--{given[0]} does not apply to this kind of training. Leave it out.")
+def used_ids(config: dict[str, Any]) -> set[str]:
+    """The top-level ids that a run reaches by references."""
+    used: set[str] = set()
+    waiting = ["initialize", "run", "finalize", *_ALWAYS_USED]
+    while waiting:
+        if (name := waiting.pop()) not in used:
+            used.add(name)
+            waiting += re.findall(r"@(\w+)", str(config.get(name, "")))
+    return used
+
+
+def check_unused(config: dict[str, Any], shipped: Path) -> None:
+    """Refuse a changed setting that this run would ignore."""
+    defaults = [yaml.safe_load(path.read_bytes()) for path in shipped.glob("configs/**/*.yaml")]
+    for name in sorted(config.keys() - used_ids(config) - _MONAI_IDS):
+        usual = [each[name] for each in defaults if name in each]
+        if usual and config[name] not in usual and not isinstance(config[name], dict):
+            raise InputError(f"--{name} does not apply to this method. Leave it out.")
 
 
 def check_ids(config: dict[str, Any], shipped: Path) -> None:

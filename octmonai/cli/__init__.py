@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if "command" not in options:
         parser.print_help()
         return 2
-    if not (options.pop("shared", False) or workers.leave_to_first()):
+    if not (options.pop("shared", False) or workers.rank_zero_only()):
         return 0
 
     notes = print_notes()

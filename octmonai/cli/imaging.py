@@ -82,8 +82,8 @@ def reconstruct(
     **where: Any,
 ) -> None:
     """Turn raw fringes into images."""
-    from octmonai.inference.outputs import save_complex, save_reconstruction
     from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.io.outputs import save_complex, save_reconstruction
 
     def job(inputs: Any, out: Path) -> list[Path]:
         save = save_complex if as_complex else save_reconstruction
@@ -115,22 +115,27 @@ def restore(
     **where: Any,
 ) -> None:
     """Turn low-bit fringes, or with a model of your own low-bit images, into better images."""
-    from octmonai.inference.images import save_restored_images
-    from octmonai.inference.restoration import as_model
-    from octmonai.inference.volumes import Restoration
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
-    from octmonai.recordings import open_images
+    from octmonai.io.recordings import open_images
+    from octmonai.models.model import load_model
+    from octmonai.restoration.files import ImageWriter, RestorationWriter
+    from octmonai.restoration.images import ImageModel
+    from octmonai.restoration.model import FringeModel
 
-    loaded = as_model(model)
-    if loaded.card.images and (scanner or background or bits or uncertainty or texture):
-        raise InputError(
-            f"{model} restores images, so the options for fringes do not apply. Drop them."
-        )
+    loaded: Any = load_model(model) if model else None
+    if of_images := isinstance(loaded, ImageModel):
+        if scanner or background or bits or uncertainty or texture:
+            raise InputError(
+                f"{model} restores images, so the options for fringes do not apply. Drop them."
+            )
+    else:
+        loaded = FringeModel.load(loaded)
 
     def job(inputs: Any, out: Path) -> list[Path]:
-        if loaded.card.images:
-            return save_restored_images(open_images(inputs, series), out, loaded, laterality)
+        if of_images:
+            prediction = loaded.infer(open_images(inputs, series))
+            return ImageWriter(out, laterality=laterality).write(inputs, prediction)
         # In a batch, the uncertainty's name is put before each result's.
         errors = (
             out.with_name(f"{uncertainty.name.partition('.')[0]}_{out.name}")
@@ -138,22 +143,22 @@ def restore(
             else uncertainty
         )
         recording = _open(inputs, scanner, background)
-        written = Restoration(
-            recording, out, loaded, bits, errors, seed if texture else None, laterality
-        ).save()
+        options = {"bits": bits, "uncertainty": bool(errors), "texture": texture, "seed": seed}
+        writer = RestorationWriter(out, errors, laterality)
+        written = writer.write(inputs, loaded.infer(recording, **options))
         recording.raise_if_damaged(out)
         return written
 
     settings = ("restore", bits, uncertainty, texture, seed, series, laterality)
-    suffixes = IMAGE_SUFFIXES if loaded.card.images else FRINGE_SUFFIXES
+    suffixes = IMAGE_SUFFIXES if of_images else FRINGE_SUFFIXES
     _run(job, suffixes, settings, scanner, [*background, *loaded.files], **where)
 
 
 def convert(series: int | None, laterality: str | None, **where: Any) -> None:
     """Write images in another format, with their pixel sizes, orientation and eye."""
-    from octmonai.inference.outputs import save_images
     from octmonai.io.images import IMAGE_SUFFIXES
-    from octmonai.recordings import open_images
+    from octmonai.io.outputs import save_images
+    from octmonai.io.recordings import open_images
 
     def job(inputs: Any, out: Path) -> list[Path]:
         return save_images(open_images(inputs, series), out, laterality)
@@ -163,15 +168,15 @@ def convert(series: int | None, laterality: str | None, **where: Any) -> None:
 
 def segment(**options: Any) -> None:
     """Find the ILM, Bruch's membrane and the choroid-sclera interface in retinal images."""
-    from octmonai.inference.segmentation_files import save_segmentation
+    from octmonai.segment.files import save_segmentation
 
     save_segmentation(**options)
 
 
 def _open(inputs: Path | list[Path], scanner: Path | None, background: list[Path]) -> Any:
     """A batch gives one path at a time, and a single volume a list."""
-    from octmonai.recordings import open_recording
-    from octmonai.recordings.siblings import with_place_in_folder
+    from octmonai.io.recordings import open_recording
+    from octmonai.io.recordings.siblings import with_place_in_folder
 
     recording = open_recording(inputs, scanner, background, salvage=True)
     return with_place_in_folder(recording) if isinstance(inputs, Path) else recording
@@ -188,18 +193,18 @@ def _run(
     kind: str | None,
 ) -> None:
     """All inputs as one volume into a file, or each by itself into a folder."""
-    from octmonai.inference.batches import run_batch
+    from octmonai.io.batches import run_batch
     from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.io.recordings.opening import profile_files_of
+    from octmonai.io.recordings.siblings import check_one_bit_depth
     from octmonai.io.writers import FORMATS, image_format
-    from octmonai.recordings.opening import profile_files_of
-    from octmonai.recordings.siblings import check_one_bit_depth
 
     if not (out.is_dir() or isinstance(out, Folder)) and (
         out.suffix and (not kind or out.name.lower().endswith(tuple(FORMATS)))
     ):
         if image_format(out) != f".{kind or image_format(out)[1:]}":
             raise InputError(f"{out} names another format than --format {kind}. Drop one of them.")
-        if workers.is_first():
+        if workers.is_rank_zero():
             job(inputs, out)
         return
 

@@ -42,7 +42,14 @@ def register(commands: Any) -> None:
     polarization.register_training(group)
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
-    _add_scoring(add_command(group, "restoration", evaluate, shared=True))
+    _add_scoring(parser := add_command(group, "restoration", evaluate, shared=True))
+    parser.add_argument(
+        "--results",
+        nargs="+",
+        type=Path,
+        metavar="DIR",
+        help="other programs' dBFS volumes, one for each bit depth, named like 4.npy",
+    )
     parser = add_command(group, "segmentation", evaluate_segmentation, shared=True)
     _add_scoring(parser)
     parser.add_argument(
@@ -104,6 +111,6 @@ def evaluate_segmentation(**options: Any) -> None:
 
 def faithfulness(**options: Any) -> None:
     """Measure on simulated eyes which small features a model keeps, and which it invents."""
-    from octmonai.evaluation.faithfulness_report import report_faithfulness
+    from octmonai.restoration.faithfulness_report import report_faithfulness
 
     report_faithfulness(**options)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from octmonai.io.marks import may_overwrite
 from octmonai.locations import config_files
 
 _BACKGROUND = "recordings without the sample, subtracted instead of the mean A-line"
@@ -108,6 +109,7 @@ def add_minutes(parser: Parser) -> None:
     parser.add_argument(
         "--epochs", type=int, metavar="N", help="train for this many; default: the method's own"
     )
+    parser.add_argument("--compile", action="store_true", default=None, help="use torch.compile")
 
 
 def add_bit_depths(parser: Parser, default: str) -> None:
@@ -164,7 +166,13 @@ def run_config(*which: Any, inputs: Any, out: Path, **options: Any) -> None:
         _import_monai()
     from octmonai.bundle import run_bundle
 
-    run_bundle(config_files(*which), dataset_dir=inputs, output_dir=out, **options)
+    run_bundle(
+        config_files(*which),
+        dataset_dir=inputs,
+        output_dir=out,
+        overwrite=may_overwrite(),
+        **options,
+    )
 
 
 def _import_monai() -> None:

@@ -40,14 +40,14 @@ def pack(
     inputs: list[Path], scanner: Path | None, background: list[Path], rate: float | None, out: Path
 ) -> None:
     """Put fringes and their scanner profile in one small file, bit for bit unless --rate is set."""
-    from octmonai.inference.batches import run_batch
+    from octmonai.io.batches import run_batch
     from octmonai.io.fringes import FRINGE_SUFFIXES
-    from octmonai.recordings import packing
-    from octmonai.recordings.opening import profile_files_of
-    from octmonai.recordings.siblings import check_one_bit_depth
+    from octmonai.io.recordings.opening import profile_files_of
+    from octmonai.io.recordings.siblings import check_one_bit_depth
+    from octmonai.packing.pack import pack as pack_recording
 
     def job(paths: Any, target: Path) -> list[Path]:
-        print(packing.pack(paths, scanner, target, rate, background))
+        print(pack_recording(paths, scanner, target, rate, background))
         return [target]
 
     def sources(path: Path) -> list[Path]:
@@ -56,15 +56,15 @@ def pack(
     if _is_folder(out):
         check = partial(check_one_bit_depth, scanner=scanner)
         run_batch(inputs, FRINGE_SUFFIXES, Path(out), ".octz", job, ("pack", rate), sources, check)
-    elif workers.is_first():
+    elif workers.is_rank_zero():
         job(inputs, out)
 
 
 def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> None:
     """Give back a packed file's values and scanner profile, or all that is intact of them."""
-    from octmonai.inference.batches import run_batch
-    from octmonai.recordings.finding import find_files
-    from octmonai.recordings.unpacking import unpack_to
+    from octmonai.io.batches import run_batch
+    from octmonai.io.recordings.finding import find_files
+    from octmonai.packing.unpack import unpack_to
 
     def job(path: Path, target: Path) -> list[Path]:
         written = unpack_to(path, target, bscans)
@@ -75,7 +75,7 @@ def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> Non
         run_batch(inputs, (".octz",), Path(out), ".npy", job, ("unpack", bscans), lambda _: [])
     elif len(paths := find_files(inputs, (".octz",))) > 1:
         raise InputError(f"{paths[1]} has a profile of its own. Give --out a folder.")
-    elif workers.is_first():
+    elif workers.is_rank_zero():
         job(paths[0], out)
 
 

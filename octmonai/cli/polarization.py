@@ -123,22 +123,23 @@ def polarimetry(
     inputs: list[Path], scanner: Path | None, background: list[Path], window: Any, out: Path
 ) -> None:
     """Turn two-channel fringes into Stokes vectors, retardation, DOPU and the optic axis."""
-    from octmonai.inference.polarimetry import DOPU_WINDOW, save_polarimetry
-    from octmonai.recordings.channels import open_channels
+    from octmonai.polarization.channels import open_channels
+    from octmonai.polarization.polarimetry_files import save_polarimetry
+    from octmonai.signal.polarimetry import DOPU_WINDOW
 
     save_polarimetry(open_channels(inputs, scanner, background), out, window or DOPU_WINDOW)
 
 
 def synthesize(**options: Any) -> None:
     """Estimate SYNTHETIC DOPU and retardation from intensity images, with a model of your own."""
-    from octmonai.inference.synthesis_files import save_synthesis
+    from octmonai.polarization.files import save_synthesis
 
     save_synthesis(**options)
 
 
 def classify(**options: Any) -> None:
     """Write each image's class and probabilities to a table, with a model of your own."""
-    from octmonai.inference.classification import save_classes
+    from octmonai.classification.files import save_classes
 
     save_classes(**options)
 

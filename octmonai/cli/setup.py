@@ -24,14 +24,14 @@ def register(commands: Any) -> None:
 
 def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     """Say what a file holds, and propose a scanner profile for one that needs it."""
-    from octmonai.inference.each import for_each, raise_if_failed
+    from octmonai.io.each import for_each, raise_if_failed
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
     from octmonai.io.marks import may_overwrite
     from octmonai.io.profiles import save_scanner
-    from octmonai.recordings.finding import all_files
-    from octmonai.recordings.proposals import merged
-    from octmonai.recordings.summary import summarise
+    from octmonai.io.recordings.finding import all_files
+    from octmonai.io.recordings.proposals import merged
+    from octmonai.io.recordings.summary import summarise
 
     if out and out.exists() and not may_overwrite():
         raise InputError(
@@ -72,6 +72,6 @@ def calibrate(
     inputs: list[Path], scanner: Path | None, background: list[Path], source: str | None, out: Path
 ) -> None:
     """Find k-linearisation and dispersion from mirrors, or dispersion from any sample."""
-    from octmonai.evaluation import calibration
+    from octmonai.studies import calibration
 
     calibration.calibrate(inputs, scanner, background, out, source)

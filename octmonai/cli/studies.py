@@ -83,7 +83,7 @@ def add_size(parser: Parser, minutes: str = "for each network") -> None:
 
 def bits(inputs: list[Path], scanner: Path | None, background: list[Path], **options: Any) -> None:
     """Find the fewest bits that a scanner needs, from one of its full-depth recordings."""
-    from octmonai.recordings import open_recording
+    from octmonai.io.recordings import open_recording
     from octmonai.studies.bits import study_bits
 
     study_bits(open_recording(inputs, scanner, background), **options)

@@ -70,6 +70,8 @@ def register(commands: Any) -> None:
         "--port", type=int, default=5000, metavar="N", help="on 127.0.0.1; default: 5000"
     )
     add_command(commands, "bundles", bundles)
+    parser = add_command(commands, "upgrade", upgrade)
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="trained folders")
 
     parser = add_command(commands, "export", export)
     parser.add_argument(
@@ -107,7 +109,7 @@ def _add_sizes(parser: Parser, **defaults: int) -> None:
 
 def demo(out: Path) -> None:
     """Simulate a retina, then adapt, restore and score, in under a minute."""
-    from octmonai.evaluation.demo import run_demo
+    from octmonai.studies.demo import run_demo
 
     run_demo(out)
 
@@ -126,12 +128,12 @@ def simulate_tissue(**options: Any) -> None:
 
 def simulate_from_images(inputs: list[Path], series: int | None, out: Path, seed: int) -> None:
     """real B-scans, used as reflectivity maps"""
-    from octmonai.recordings import open_images
+    from octmonai.io.recordings import open_images
     from octmonai.simulate.volumes import simulate_images
 
     images = open_images(inputs, series)
     simulate_images(
-        out, map(images.levels.to_db, images), images.shape, images.facts.spacing_um, seed
+        out, map(images.levels.to_db, images), images.shape, images.metadata.spacing_um, seed
     )
 
 
@@ -147,9 +149,17 @@ def ui(port: int) -> None:
 
 def export(**options: Any) -> None:
     """Write a model for ONNX Runtime, TorchScript, MLflow or MONAI Deploy."""
-    from octmonai.export.folders import export_model
+    from octmonai.deploy.export import export_model
 
     print(*export_model(**options), sep="\n")
+
+
+def upgrade(folders: list[Path]) -> None:
+    """Give the model folders of an earlier release this one's configs. The weights stay."""
+    from octmonai.models.saving import upgrade_bundle
+
+    for folder in folders:
+        print(f"{folder} is up to date. Its earlier configs are in {upgrade_bundle(folder)}")
 
 
 def bundles() -> None:

@@ -1,22 +1,28 @@
 """Lets MONAI's `LoadImage` open OCT images. Importing `octmonai.data` registers the reader."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from monai.config import PathLike
+from monai.config import KeysCollection, PathLike
 from monai.data import ImageReader
+from monai.transforms import MapTransform
 from monai.transforms.io.array import SUPPORTED_READERS
 from monai.utils import MetaKeys, SpaceKeys, ensure_tuple
 
+from octmonai.data.transforms import Item
 from octmonai.errors import InputError
 from octmonai.io.fringes import describes_itself
+from octmonai.io.images.arrays import nifti_comment
 from octmonai.io.images.dicom import open_dicom
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
-from octmonai.recordings import Images, Recording, open_images, open_recording
-from octmonai.recordings.opening import Profile
+from octmonai.io.recordings import Images, Recording, open_images, open_recording
+from octmonai.io.recordings.finding import Paths
+from octmonai.io.recordings.opening import Profile
 
 
 class OCTImageReader(ImageReader):
@@ -42,15 +48,15 @@ class OCTImageReader(ImageReader):
         return open_images(data, self.series)
 
     def get_data(self, img: Images) -> tuple[np.ndarray, dict]:
-        facts = img.facts
+        metadata = img.metadata
         meta = {
-            MetaKeys.AFFINE: facts.affine(),
-            MetaKeys.ORIGINAL_AFFINE: facts.affine(),
+            MetaKeys.AFFINE: metadata.affine(),
+            MetaKeys.ORIGINAL_AFFINE: metadata.affine(),
             MetaKeys.SPACE: SpaceKeys.RAS,
         }
         known = {
-            "laterality": facts.laterality,
-            "pattern": facts.pattern,
+            "laterality": metadata.laterality,
+            "pattern": metadata.pattern,
             "scale": img.levels.scale,
         }
         return _volume(img, meta | {key: value or "unknown" for key, value in known.items()})
@@ -78,6 +84,50 @@ class FringeReader(ImageReader):
         return _volume(img, {"bit_depth": img.scanner.bits})
 
 
+class LabelReader(OCTImageReader):
+    """The label maps of `octmonai segment`, with the axes that `LoadImage` gives their images."""
+
+    def verify_suffix(self, filename: Sequence[PathLike] | PathLike) -> bool:
+        path = Path(ensure_tuple(filename)[0])
+        with suppress(InputError, OSError):
+            ours = path.name.endswith(".nii.gz") and nifti_comment(path)
+            return bool(ours and ours.label_of not in (None, "NIfTI"))
+        return False
+
+    def get_data(self, img: Images) -> tuple[np.ndarray, dict]:
+        values, meta = super().get_data(img)
+        if img.metadata.label_of in ("PNG", "JPEG"):  # which MONAI turns to (aline, depth)
+            values = values[0].T
+            meta[MetaKeys.SPATIAL_SHAPE] = np.array(values.shape)
+        if img.metadata.label_of in ("PNG", "JPEG", "NumPy"):  # and gives no pixel size
+            meta |= dict.fromkeys((MetaKeys.AFFINE, MetaKeys.ORIGINAL_AFFINE), np.eye(4))
+        return values, meta
+
+
+class LoadImagesd(MapTransform):
+    """Opens each key's paths as one volume, whose B-scans are read only when they are needed."""
+
+    def __init__(self, keys: KeysCollection, series: int | None = None) -> None:
+        super().__init__(keys)
+        self.series = series
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, **{key: open_images(data[key], self.series) for key in self.keys}}
+
+
+class LoadFringesd(MapTransform):
+    """The same for raw fringes."""
+
+    def __init__(
+        self, keys: KeysCollection, scanner: Profile = None, background: Paths = ()
+    ) -> None:
+        super().__init__(keys)
+        self.open = partial(open_recording, scanner=scanner, background=background)
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, **{key: self.open(data[key]) for key in self.keys}}
+
+
 def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:
     values = np.array(list(scans))
     return values, meta | {
@@ -86,4 +136,6 @@ def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:
     }
 
 
-SUPPORTED_READERS.update(octimagereader=OCTImageReader, fringereader=FringeReader)  # type: ignore[arg-type]
+SUPPORTED_READERS.update(
+    octimagereader=OCTImageReader, fringereader=FringeReader, labelreader=LabelReader
+)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError, suggestion
-from octmonai.recordings.scans import Scans
+from octmonai.io.recordings.scans import Scans
 
 SPLITS = ("auto", "subject", "position", "each", "image")
 # Where the training and the validation part end.

@@ -8,7 +8,7 @@ import numpy as np
 from octmonai.data.splits import Split
 from octmonai.errors import InputError, note, suggestion
 from octmonai.io.manifest import PARTS
-from octmonai.recordings.cases import Cases
+from octmonai.io.recordings.cases import Cases
 
 SPLITS = ("auto", "subject", "image", "position", "manifest")
 Groups = list[list[int]]

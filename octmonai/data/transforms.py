@@ -19,19 +19,16 @@ from monai.transforms import MapTransform, Transform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import as_scanner
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.decoding import decode, to_codes
-from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
+from octmonai.signal.display import PAPER_SIZE, resize, to_picture
 from octmonai.signal.quantisation import scanner_of, truncate, with_bit_depth
 from octmonai.signal.reconstruction import reconstruct
 
 Profile = Scanner | str | PathLike[str]
 Item = Mapping[Hashable, Any]
 CHECKED = "recording_index"
-
-
-def as_scanner(scanner: Profile | None) -> Any:
-    return scanner if scanner is None or isinstance(scanner, Scanner) else Scanner.load(scanner)
 
 
 def on_array(function: Callable[[np.ndarray], np.ndarray], data: Any) -> NdarrayOrTensor:
@@ -151,13 +148,6 @@ class Displayd(ScannerMapTransform):
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
         return to_picture(array, scanner)
-
-
-class FromPictured(ScannerMapTransform):
-    """A picture of any size back to dBFS, in place of the shown depths of the image `"plain"`."""
-
-    def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
-        return from_picture(array, convert_to_numpy(item["plain"]), scanner)
 
 
 class ResizePictured(MapTransform):

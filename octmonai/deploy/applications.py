@@ -10,23 +10,24 @@ from monai.deploy.core import Application
 
 from octmonai.cli.options import Parser, add_pixel_um, add_series
 from octmonai.cli.polarization import add_intensity
-from octmonai.deploy.operators import FunctionOperator, Job, SourceOperator
-from octmonai.inference.applications import PROFILE
-from octmonai.inference.deliveries import (
+from octmonai.deploy.deliveries import (
     Delivery,
     delivered_fringes,
     delivered_images,
     open_delivered,
     results_of,
 )
-from octmonai.inference.model import Model
-from octmonai.inference.segmentation import Layers, find_layers
-from octmonai.inference.segmentation_dicom import open_series, save_layers
-from octmonai.inference.synthesis_dicom import open_intensity, save_synthetic
-from octmonai.inference.volumes import Restoration
+from octmonai.deploy.matching import PROFILE
+from octmonai.deploy.operators import FunctionOperator, Job, SourceOperator
+from octmonai.deploy.synthesis_dicom import save_synthetic
 from octmonai.io.images import IMAGE_SUFFIXES
-from octmonai.recordings import Images, Recording
-from octmonai.recordings.polarization import stated_levels
+from octmonai.io.recordings import Images, Recording
+from octmonai.io.recordings.images import open_intensity
+from octmonai.models.model import Model
+from octmonai.polarization.cohorts import stated_levels
+from octmonai.restoration.files import RestorationWriter
+from octmonai.segment.dicom import open_series, save_layers
+from octmonai.segment.model import Layers, find_layers
 
 
 class Setting(NamedTuple):
@@ -74,7 +75,8 @@ class RestorationApplication(Chain):
     def restore(self, job: Job) -> None:
         model, side = self.setting.models[0], self.setting.options["laterality"]
         with results_of(job.delivery, self.setting.output) as folder:
-            Restoration(job.value, folder / "restored.dcm", model, laterality=side).save()
+            writer = RestorationWriter(folder / "restored.dcm", laterality=side)
+            writer.write(job, model.infer(job.value))
 
 
 class SegmentationApplication(Chain):

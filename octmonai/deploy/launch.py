@@ -10,8 +10,8 @@ from monai.deploy.core import RuntimeEnv, init_app_context
 
 from octmonai.cli.options import Parser
 from octmonai.deploy.applications import APPLICATIONS, Setting
+from octmonai.deploy.matching import CONFIG, application_for, classified_image, load_models
 from octmonai.errors import InputError, print_notes
-from octmonai.inference.applications import CONFIG, application_for, classified_image, load_models
 
 _LEVELS = ["DEBUG", "INFO", "WARN", "ERROR", "CRITICAL"]
 

@@ -7,8 +7,8 @@ from typing import Any
 from monai.deploy.conditions import CountCondition
 from monai.deploy.core import Operator
 
-from octmonai.inference.deliveries import Delivery
-from octmonai.inference.each import report_failure
+from octmonai.deploy.deliveries import Delivery
+from octmonai.io.each import report_failure
 
 
 @dataclass

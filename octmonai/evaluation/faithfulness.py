@@ -13,8 +13,6 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from octmonai.evaluation.summary import UNRESTORED
-from octmonai.inference.model import Model
-from octmonai.inference.restoration import match, restore_bscan
 from octmonai.scanner import Scanner
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
@@ -35,14 +33,6 @@ FEATURES: dict[str, Callable[[Eye, np.ndarray, float], Eye]] = {
 _PLACES_UM = np.array([-1080, -600, 600, 1080])
 _ALINES = 200
 _SEED = 7_000  # apart from the seeds that the shipped model and the demo use
-
-
-def restoring_with(model: Model) -> Method:
-    def method(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
-        chosen, scanner = match(model, scanner)
-        return restore_bscan(codes, scanner, chosen).image
-
-    return method
 
 
 def study_features(

@@ -12,7 +12,7 @@ from scipy.ndimage import uniform_filter
 
 from octmonai.evaluation.rendering import encode
 from octmonai.evaluation.summary import BLIND, FULL_DEPTH, RESCALED, UNRESTORED, Row
-from octmonai.inference.outputs import WHITE_UNCERTAINTY_DB
+from octmonai.io.outputs import WHITE_UNCERTAINTY_DB
 
 _BASELINE_STYLES = {UNRESTORED: "k^--", RESCALED: "C7v:", BLIND: "C7x-."}
 _COLOURS, _MARKERS = (3, 0, 2, 1, 4, 5, 6, 8, 9), "osDP<>h"

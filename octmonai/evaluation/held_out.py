@@ -1,11 +1,14 @@
 """Choosing the B-scans to score, so that none is one that a model learnt from."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from octmonai.data.splits import Split
 from octmonai.errors import InputError, suggestion
-from octmonai.inference.model import Model
-from octmonai.recordings.scans import Scans
+from octmonai.io.recordings.scans import Scans
+from octmonai.io.tables import as_text
+from octmonai.locations import bundle_path
+from octmonai.models.model import Model
 
 PARTS = ("test", "validation", "all")
 
@@ -40,3 +43,15 @@ def held_out(
                 "--part all."
             )
     return fitted_on, scored, description
+
+
+def model_names(models: Sequence[Model]) -> list[str]:
+    """For a table: a trained model's folder, with its parent's if need be; or a shipped method."""
+    folders = [model.folder.resolve() for model in models]
+    counts = Counter(folder.name for folder in folders)
+    return [
+        model.card.method
+        if folder == bundle_path(model.bundle)
+        else as_text(f"{folder.parent.name}/" * (counts[folder.name] > 1) + folder.name)
+        for model, folder in zip(models, folders, strict=True)
+    ]

@@ -1,9 +1,7 @@
 """Results as CSV tables, and as HTML pages that need no other file."""
 
 import base64
-import csv
 import io
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +21,6 @@ def write_report(folder: Path, page: str, **values: Any) -> None:
     pages.filters["data_url"] = _data_url
     text = pages.get_template(page).render(version=octmonai.__version__, **values)
     (folder / REPORT).write_text(text, "utf-8")
-
-
-def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Columns in the order in which they first appear; a score that a method lacks stays empty."""
-    with path.open("w", newline="", encoding="utf-8") as file:
-        table = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
-        table.writeheader()
-        for row in rows:
-            table.writerow({k: f"{v:.5f}" if isinstance(v, float) else v for k, v in row.items()})
 
 
 def encode(figure: Figure, kind: str) -> bytes:

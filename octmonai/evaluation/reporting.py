@@ -1,6 +1,7 @@
 """Where an evaluation's results go: a folder, and a run in MLflow."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,7 +26,9 @@ def reporting(
     protect(inputs, *(folder / file for file in _FILES))
     kind = Kind(f"report on {experiment}")
     place = (
-        staging(folder, kind, (_FILES[0], REPORT)) if workers.is_first() else TemporaryDirectory()
+        staging(folder, kind, (_FILES[0], REPORT))
+        if workers.is_rank_zero()
+        else TemporaryDirectory()
     )
     with place as stage, tracked(experiment, name, settings) as run:
         yield Path(stage), run
@@ -41,4 +44,11 @@ def scores_of(row: dict[str, Any]) -> dict[str, float]:
 def log_by_depth(run: Run, rows: Sequence[dict[str, Any]]) -> None:
     """Each row's scores under its `method`. The step is its `bits`, so the UI draws our curves."""
     for row in rows:
-        run.log_metrics({f"{row['method']}/{k}": x for k, x in scores_of(row).items()}, row["bits"])
+        run.log_metrics(
+            {f"{metric_name(row['method'])}/{k}": x for k, x in scores_of(row).items()}, row["bits"]
+        )
+
+
+def metric_name(text: str) -> str:
+    """A folder's name in the letters that MLflow allows."""
+    return re.sub(r"[^\w -]", "_", text)

@@ -1,1 +1,1 @@
-"""Stored models, and restoring with them."""
+"""The module that stored MLflow models name as their loader."""

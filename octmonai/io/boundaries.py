@@ -11,7 +11,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, naming_file
 from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
@@ -39,7 +39,7 @@ def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]
     """By file, then by (bscan, aline). It may have been through a spreadsheet."""
     found: dict[str, dict[tuple[int, int], list[float]]] = defaultdict(dict)
     for line, row in read_rows(path, COLUMNS):
-        with concerning(f"{path}, line {line}"):
+        with naming_file(f"{path}, line {line}"):
             bscan, aline, *depths = (_pixels(row[column], column) for column in COLUMNS[1:])
             if not row["file"]:
                 raise InputError("file is empty. Fill it, or delete that line.")

@@ -74,8 +74,8 @@ def check_replaceable(folder: Path, names: Iterable[str], kind: Kind | None) -> 
 def write_marks(folder: Path, names: Iterable[str], kind: Kind, scratch: Path) -> None:
     """Record that these files in `folder` are ours. `scratch` is a free path on the same disk."""
     for mark, own in _by_mark(folder, names).items():
-        facts = vars(kind) | {"origin": _origin.get()}
-        entries = _read(mark) | {name: facts | {"stamp": _stamp(folder / name)} for name in own}
+        metadata = vars(kind) | {"origin": _origin.get()}
+        entries = _read(mark) | {name: metadata | {"stamp": _stamp(folder / name)} for name in own}
         scratch.write_text(json.dumps({"version": _VERSION, "files": entries}), "utf-8")
         scratch.replace(mark)
 

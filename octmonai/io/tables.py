@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from octmonai.errors import InputError, reading
 
@@ -74,3 +75,12 @@ def _records(
             f'{path}, line {first + 1}: a quote (") is not closed on that line, and would take in '
             "the rows below. Close or delete it."
         ) from None
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Columns in the order in which they first appear; a score that a method lacks stays empty."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)))
+        table.writeheader()
+        for row in rows:
+            table.writerow({k: f"{v:.5f}" if isinstance(v, float) else v for k, v in row.items()})

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from octmonai.errors import InputError, concerning, reading, suggestion
+from octmonai.errors import InputError, naming_file, reading, suggestion
 from octmonai.scanner.checks import TABLES
 
 MAX_PROFILE_BYTES = 16 * 2**20
@@ -68,7 +68,7 @@ def parse_mapping(text: str | bytes, source: object) -> dict[str, Any]:
             raise InputError(f"{source} sets {twice} twice. Keep one of them.")
         loader.flatten_mapping(root)
         for key, node in root.value:
-            with concerning(f"{source}, line {key.start_mark.line + 1}"):
+            with naming_file(f"{source}, line {key.start_mark.line + 1}"):
                 _retype(key.value, node)
         return {str(key): value for key, value in loader.construct_document(root).items()}
 

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from octmonai.errors import InputError, concerning
+from octmonai.errors import InputError, naming_file
 from octmonai.scanner.checks import TABLES, check_ranges, check_tables, counts_from_one
 from octmonai.scanner.keys import describe, read_mapping
 from octmonai.scanner.layout import LAYOUT_KEYS, without_layout
@@ -124,7 +124,7 @@ class Scanner(BaseModel):
         """
         keys = ({"samples": samples} if samples else {}) | read_mapping(Path(path))
         keys |= {key: read_table(file) for key, file in _table_files(Path(path), keys).items()}
-        with concerning(path):
+        with naming_file(path):
             origin = keys.pop("resample_origin", None)
             scanner = cls(**keys)
             if scanner.resample and counts_from_one(scanner.resample, origin):
@@ -256,3 +256,8 @@ def check_bits(bits: int, source_bits: int) -> None:
             f"cannot keep {bits} bits of {source_bits}-bit codes. "
             f"Choose a whole number from 1 to {source_bits}."
         )
+
+
+def as_scanner(scanner: Scanner | str | PathLike[str] | None) -> Any:
+    """A profile that may be given by its file."""
+    return scanner if scanner is None or isinstance(scanner, Scanner) else Scanner.load(scanner)

@@ -6,7 +6,7 @@ Dijkstra's search would.
 
 import numpy as np
 
-from octmonai.signal.lanes import kernel
+from octmonai._kernels.lanes import kernel
 
 
 def step_costs(reach: int, stiffness: float) -> np.ndarray:

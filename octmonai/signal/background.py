@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from octmonai._kernels.lanes import LANES
 from octmonai.scanner import Scanner
 from octmonai.signal.gridding import Plan, make_plan
 from octmonai.signal.kernels import NO_CORRECTION, Correction, survey
-from octmonai.signal.lanes import LANES
 from octmonai.signal.robust import find_correction, fit_drift
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from octmonai._kernels.lanes import LANES
 from octmonai.scanner import Scanner
 from octmonai.signal.background import Background, estimate_background
 from octmonai.signal.gridding import Plan, make_plan
 from octmonai.signal.kernels import image_db, image_field
-from octmonai.signal.lanes import LANES
 
 EMPTY_POWER = 1e-20  # -200 dBFS, where there is no signal at all
 

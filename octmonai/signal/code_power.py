@@ -10,11 +10,11 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtri
 
+from octmonai._kernels.lanes import kernel
 from octmonai.scanner import Scanner
 from octmonai.signal.background import Background
 from octmonai.signal.bscan import transform
 from octmonai.signal.gridding import make_plan
-from octmonai.signal.lanes import kernel
 
 _TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
 _TYPICAL_FRINGE = 150  # times the noise, in power

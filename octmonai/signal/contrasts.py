@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from octmonai.io.facts import Levels
+from octmonai.io.metadata import IntensityScale
 from octmonai.signal.smoothing import window_mean
 
 
@@ -28,7 +28,7 @@ _MARGIN_ROWS = 6
 _HUES = 255  # so that a hue or grey, and an intensity, fit 16 bits together
 
 
-def intensity_picture(image: np.ndarray, levels: Levels) -> np.ndarray:
+def intensity_picture(image: np.ndarray, levels: IntensityScale) -> np.ndarray:
     """0 to 1. Decibels count from the B-scan's own noise, so that a scanner's gain is no matter."""
     if levels.scale == "display":
         return levels.to_picture(image)

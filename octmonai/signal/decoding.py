@@ -63,7 +63,7 @@ def measure(values: np.ndarray, scanner: Scanner) -> Extent:
     return Extent(low, high, whole, float(steps.min(initial=high - low or 1)))
 
 
-def settle(scanner: Scanner, extent: Extent) -> Scanner:
+def resolve_defaults(scanner: Scanner, extent: Extent) -> Scanner:
     """Fill in what the values themselves decide: their sign, and a missing `bit_depth`."""
     keys: dict[str, object] = {}
     largest = max(extent.high, -extent.low, 1e-30)
@@ -198,7 +198,7 @@ def to_codes(values: np.ndarray, scanner: Scanner) -> tuple[np.ndarray, Scanner]
     found = check_bscan(middle := volume[len(volume) // 2], scanner)
     in_parallel(lambda index: extents.append(measure(volume[index], scanner)), len(volume))
     extent = reduce(Extent.joined, extents)
-    scanner = settle(scanner, extent)
+    scanner = resolve_defaults(scanner, extent)
     check_extent(extent, scanner)
     for doubt in (*found, *doubts_on_codes(middle, extent, scanner)):
         note(f"The array: {doubt}")

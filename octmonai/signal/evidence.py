@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from octmonai._kernels.lanes import kernel
 from octmonai.scanner import Scanner
 from octmonai.signal.background import estimate_background
 from octmonai.signal.bscan import fill_lanes
 from octmonai.signal.code_power import code_power, infer_floor_db
 from octmonai.signal.gridding import make_plan
 from octmonai.signal.kernels import image_db
-from octmonai.signal.lanes import kernel
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB
 
 CHANNELS = (
@@ -57,10 +57,12 @@ class Evidence(NamedTuple):
 def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     """The evidence of one B-scan of decoded codes. A missing `noise_db` is estimated from it."""
     background, plan, alines = estimate_background(codes, scanner), make_plan(scanner), len(codes)
-    offset, mean, junk = background.spectrum, background.mean, background.saturated
-    if junk.any():  # shown their nearest sound neighbours, so that they spoil nothing around them
-        sound = np.flatnonzero(~junk)
-        codes = codes[sound[np.searchsorted(sound, np.arange(alines)).clip(max=len(sound) - 1)]]
+    offset, mean, invalid = background.spectrum, background.mean, background.saturated
+    if (
+        invalid.any()
+    ):  # shown their nearest valid neighbours, so that they spoil nothing around them
+        valid = np.flatnonzero(~invalid)
+        codes = codes[valid[np.searchsorted(valid, np.arange(alines)).clip(max=len(valid) - 1)]]
     codes = fill_lanes(codes)
     power = code_power(codes, offset, scanner)
     variance, line_power, local, distortion, total, coarse, uniform = power
@@ -98,7 +100,7 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     )
     features = np.empty(((scanner.depths + 1) // 2, (alines + 1) // 2, len(CHANNELS)), np.float32)
     _pack(looks, np.log1p(line_power / noise) / 2, np.array(overall, np.float32), features)
-    trust = np.float32(worth) * ~junk
+    trust = np.float32(worth) * ~invalid
     return Evidence(features.transpose(2, 0, 1), noise_db, trust)
 
 

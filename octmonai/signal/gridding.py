@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from octmonai._kernels import fft
 from octmonai.scanner import Scanner
-from octmonai.signal import fft
 
 # A Kaiser-Bessel kernel of this many grid points leaves aliases about 95 dB down, which is below
 # the noise of a 12-bit recording even beside a mirror.

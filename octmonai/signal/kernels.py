@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.signal.fft import read_point, transform, write_four, write_point
-from octmonai.signal.gridding import Plan
-from octmonai.signal.lanes import (
+from octmonai._kernels.fft import read_point, transform, write_four, write_point
+from octmonai._kernels.lanes import (
     LANES,
     decibels,
     inline,
@@ -20,6 +19,7 @@ from octmonai.signal.lanes import (
     transpose,
     zeros,
 )
+from octmonai.signal.gridding import Plan
 
 _RUN = 8
 STRETCHES = LANES - 1  # runs of A-lines that a B-scan is cut into; the last lane is for a spectrum

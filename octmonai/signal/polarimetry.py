@@ -9,11 +9,12 @@ import numpy as np
 
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import as_scanner
 from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field
-from octmonai.signal.decoding import measure, settle
+from octmonai.signal.decoding import measure, resolve_defaults
 from octmonai.signal.display import with_levels
 from octmonai.signal.picking import evenly
-from octmonai.signal.reconstruction import admit, reconstruct_volume
+from octmonai.signal.reconstruction import reconstruct_volume, validate_codes
 from octmonai.signal.smoothing import window_mean
 from octmonai.threads import stacked
 
@@ -39,10 +40,10 @@ def polarimetry(
             f"the fringes have shape {np.shape(codes)}, not (2, bscan, aline, sample). "
             "Put the two channels on the first axis."
         )
-    check_polarimetry(scanner, window)
+    check_polarimetry(scanner := as_scanner(scanner), window)
     if scanner.bit_depth is None:  # one estimate for both channels
-        scanner = settle(scanner, measure(np.asarray(codes), scanner))
-    (first, decoded), (second, _) = (admit(channel, scanner, None) for channel in codes)
+        scanner = resolve_defaults(scanner, measure(np.asarray(codes), scanner))
+    (first, decoded), (second, _) = (validate_codes(channel, scanner, None) for channel in codes)
     scanner = decoded
     channels = [each.reshape(-1, scanner.repeats, *first.shape[1:]) for each in (first, second)]
     check_channels(np.array([reconstruct_field(c[len(c) // 2, 0], scanner) for c in channels]))

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from octmonai._kernels.lanes import LANES
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
+from octmonai.scanner.profile import as_scanner
 from octmonai.signal.background import estimate_background
 from octmonai.signal.bscan import reconstruct_bscan, reconstruct_field, transform
 from octmonai.signal.decoding import to_codes
-from octmonai.signal.lanes import LANES
 from octmonai.signal.noise import EXAMPLES, at_bits
 from octmonai.signal.picking import evenly
 from octmonai.signal.quantisation import scanner_of, truncate
@@ -24,14 +25,14 @@ _REMEDY = (
 
 def reconstruct(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
     """`octmonai.reconstruct` on the CPU."""
-    volume, scanner = admit(codes, scanner, bits)
+    volume, scanner = validate_codes(codes, scanner, bits)
     images = average_power(reconstruct_volume(volume, scanner), scanner.repeats)
     return images if np.ndim(codes) == 3 else images[0]
 
 
 def reconstruct_complex(codes: np.ndarray, scanner: Scanner, bits: int | None = None) -> np.ndarray:
     """Like `reconstruct`, but the complex signal, with magnitude 1 at 0 dBFS, of every repeat."""
-    volume, scanner = admit(codes, scanner, bits)
+    volume, scanner = validate_codes(codes, scanner, bits)
     fields = np.empty((len(volume), scanner.depths, volume.shape[1]), np.complex64)
     in_parallel(
         lambda at: np.copyto(fields[at], reconstruct_field(volume[at], scanner)), len(volume)
@@ -39,9 +40,11 @@ def reconstruct_complex(codes: np.ndarray, scanner: Scanner, bits: int | None = 
     return fields if np.ndim(codes) == 3 else fields[0]
 
 
-def admit(codes: np.ndarray, scanner: Scanner, bits: int | None) -> tuple[np.ndarray, Scanner]:
+def validate_codes(
+    codes: np.ndarray, scanner: Scanner, bits: int | None
+) -> tuple[np.ndarray, Scanner]:
     """A caller's array as a checked volume of codes at `bits`, and the scanner that fits it."""
-    volume, scanner = to_codes(np.asarray(codes), scanner_of(codes, scanner))
+    volume, scanner = to_codes(np.asarray(codes), scanner_of(codes, as_scanner(scanner)))
     if np.ndim(codes) == 2 and scanner.repeats > 1:
         scanner = scanner.replace(repeats=1)
     check_repeats(len(volume), scanner.repeats)

@@ -15,10 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.signal.fft import read_point
-from octmonai.signal.gridding import Plan
-from octmonai.signal.kernels import STRETCHES, Correction, transform_group
-from octmonai.signal.lanes import (
+from octmonai._kernels.fft import read_point
+from octmonai._kernels.lanes import (
     LANES,
     inline,
     kernel,
@@ -30,6 +28,8 @@ from octmonai.signal.lanes import (
     transpose,
     zeros,
 )
+from octmonai.signal.gridding import Plan
+from octmonai.signal.kernels import STRETCHES, Correction, transform_group
 
 # A reflector that covers under half of a B-scan leaves this many stretches untouched.
 CLUSTER = 6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from octmonai.signal.lanes import kernel
+from octmonai._kernels.lanes import kernel
 
 
 def window_mean(image: np.ndarray, window: tuple[int, int]) -> np.ndarray:

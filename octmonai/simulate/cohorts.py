@@ -6,8 +6,8 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import check_empty, staging
-from octmonai.io.facts import Facts, Levels
 from octmonai.io.manifest import MANIFEST, Case, write_manifest
+from octmonai.io.metadata import ImageMetadata, IntensityScale
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers import Volume
 from octmonai.io.writers.arrays import npy
@@ -52,8 +52,10 @@ def simulate_cohort(
     scanner, (draw, labels) = first.scanner, KINDS[kind]
     shape, cases = (bscans, scanner.depths, alines), dict[int, Case]()
 
-    def facts(own: Scanner) -> Facts:
-        return Facts.of_scanner(own, "measured", Levels(scale="dbfs", range=own.display_db))
+    def metadata(own: Scanner) -> ImageMetadata:
+        return ImageMetadata.of_scanner(
+            own, "measured", IntensityScale(scale="dbfs", range=own.display_db)
+        )
 
     def one(number: int) -> None:
         rng = np.random.default_rng([list(KINDS).index(kind), seed, number])
@@ -64,9 +66,11 @@ def simulate_cohort(
         paths = {key: folder / f"{key}.npy" for key in ("intensity", *CONTRASTS)}
         seen = {"ordinary": folder / "ordinary.npy"} if ordinary else {}
         with (
-            contrast_arrays(paths, shape, facts(scanner), "<f2") as write,
-            contrast_arrays(seen, shape, facts(second.scanner), "<f2") as write_ordinary,
-            npy(folder / "tissue.npy", Volume(shape, Facts(), np.dtype("u1"))) as write_tissue,
+            contrast_arrays(paths, shape, metadata(scanner), "<f2") as write,
+            contrast_arrays(seen, shape, metadata(second.scanner), "<f2") as write_ordinary,
+            npy(
+                folder / "tissue.npy", Volume(shape, ImageMetadata(), np.dtype("u1"))
+            ) as write_tissue,
         ):
             for index in range(bscans):
                 own, other = rng.spawn(2)

@@ -16,7 +16,8 @@ from octmonai.simulate.scene import Scene
 class Instrument:
     """A `Scanner`, and the physics that its profile leaves out.
 
-    Levels are shares of the converter's range, and arrays have a value for each camera pixel.
+    IntensityScale are shares of the converter's range, and arrays have a value for each camera
+    pixel.
     """
 
     scanner: Scanner

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from octmonai._kernels.fft import fast_size
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
@@ -14,7 +15,6 @@ from octmonai.io.marks import Kind
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner
-from octmonai.signal.fft import fast_size
 from octmonai.simulate.eye import Eye, random_eye, section
 from octmonai.simulate.instrument import Instrument, record
 from octmonai.simulate.scene import Scene, from_image

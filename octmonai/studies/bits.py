@@ -11,20 +11,22 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from octmonai.data.splits import split_recording
-from octmonai.errors import InputError, concerning
-from octmonai.evaluation.faithfulness import Method, restoring_with
+from octmonai.errors import InputError, naming_file
+from octmonai.evaluation.faithfulness import Method
 from octmonai.evaluation.held_out import held_out
-from octmonai.evaluation.probes import FEWEST_ALINES, Imager, Probes
-from octmonai.evaluation.rendering import REPORT, encode, origin, write_csv, write_report
+from octmonai.evaluation.rendering import REPORT, encode, origin, write_report
 from octmonai.evaluation.summary import Row
-from octmonai.inference.restoration import ModelSource, as_model, match
 from octmonai.io.atomic import protect, staging
 from octmonai.io.marks import Kind
+from octmonai.io.recordings import Recording
+from octmonai.io.tables import write_csv
 from octmonai.metrics import psnr, ssim
-from octmonai.recordings import Recording
+from octmonai.models.model import Source
+from octmonai.restoration.model import RestorerModel, restoring_with
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.converters import DESIGNS, Converter, fit_converter
 from octmonai.signal.display import resize, to_picture
+from octmonai.studies.probes import FEWEST_ALINES, Imager, Probes
 from octmonai.tracking import tracked
 
 DEFAULT_PSNR = 30.0
@@ -42,7 +44,7 @@ def study_bits(
     recording: Recording,
     out: Path,
     bits: Sequence[int] | None = None,
-    model: ModelSource = None,
+    model: Source = None,
     aline_khz: float = 70,
     seed: int = 0,
     **limits: float | None,
@@ -52,16 +54,14 @@ def study_bits(
     wanted = wanted or {"psnr": DEFAULT_PSNR}
     if not all(map(math.isfinite, [aline_khz, *wanted.values()])) or aline_khz <= 0:
         raise InputError("the A-line rate must be above 0, and each limit a number. Correct them.")
-    depths, loaded = _depths(recording, bits), as_model(model)
+    depths, loaded = _depths(recording, bits), RestorerModel.load(model)
     protect(recording.inputs, out / "designs.csv", out / REPORT)
-    if loaded.card.picture_size:
-        raise InputError(f"{loaded.folder} knows one kind of picture only. Use a restorer.")
     part = "test" if len(recording) >= 3 * recording.repeats else "all"
     split = partial(split_recording, recording)
     fitted_on, scored, description = held_out(recording, [loaded], part, "auto", split)
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
-    with concerning(recording):
-        match(loaded, scanner.at_bits(depths[0]))
+    with naming_file(recording):
+        loaded.prepare(scanner, depths[0])
     examples, probed = (
         [recording[at][:_MOST_ALINES] for at in recording.spread(indices, count)]
         for indices, count in ((fitted_on, _FITTED), (scored, _PROBED))

@@ -9,21 +9,21 @@ import numpy as np
 import torch
 import yaml
 
-from octmonai.data.polarization import Squares
+from octmonai.classification.networks import BATCH, Classifier, extract_features
+from octmonai.classification.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
+from octmonai.classification.training import fit_head
 from octmonai.data.subjects import rotations, subjects_per_class
 from octmonai.evaluation.rendering import origin
-from octmonai.evaluation.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
-from octmonai.evaluation.synthesis import (
+from octmonai.locations import CLASSIFICATION, bundle_path
+from octmonai.polarization.scores import (
     LOOKUP,
     Method,
     draw_gallery,
     score_square,
     summarise_squares,
 )
-from octmonai.locations import CLASSIFICATION, bundle_path
-from octmonai.networks.classifier import BATCH, Classifier, extract_features
+from octmonai.polarization.transforms import Squares
 from octmonai.signal.contrasts import CONTRASTS
-from octmonai.training.classifier import fit_head
 
 PAPER_GAPS = {"dopu": 0.015, "retardation": 0.023}
 INTENSITY, MEASURED = "plain intensity", "measured"

@@ -34,9 +34,9 @@ def open_study(folder: Path, name: str, settings: dict[str, Any]) -> Iterator[Ru
     else:
         check_empty(folder)
     with overwriting(), tracked("studies", f"study {name}", settings, run_id) as run:
-        facts = {"version": _VERSION, "run_id": run.id, "settings": wanted}
+        metadata = {"version": _VERSION, "run_id": run.id, "settings": wanted}
         with atomic(mark) as target:
-            target.write_text(json.dumps(facts), "utf-8")
+            target.write_text(json.dumps(metadata), "utf-8")
         yield run
 
 

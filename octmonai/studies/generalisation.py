@@ -6,10 +6,11 @@ from typing import Any
 
 from octmonai.errors import InputError
 from octmonai.evaluation.figures import draw_scores
-from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
+from octmonai.evaluation.rendering import REPORT, origin, write_report
 from octmonai.evaluation.summary import BASELINES, TITLES
 from octmonai.io.atomic import staging
-from octmonai.recordings import Recording, open_recording
+from octmonai.io.recordings import Recording, open_recording
+from octmonai.io.tables import write_csv
 from octmonai.simulate.volumes import simulate_eye
 from octmonai.studies.folder import open_study
 from octmonai.studies.restorers import score_models, train_method
@@ -62,8 +63,8 @@ def study_generalisation(
         with staging(out) as stage:
             write_csv(stage / "generalisation.csv", rows)
             curves = {region: _draw(rows, region) for region in REGIONS}
-            facts = {"origin": origin(simulated), "size": size}
-            write_report(stage, "generalisation.html", rows=rows, curves=curves, **facts)
+            metadata = {"origin": origin(simulated), "size": size}
+            write_report(stage, "generalisation.html", rows=rows, curves=curves, **metadata)
             run.log_folder(stage)
     print(f"The report is {out / REPORT}")
     return rows

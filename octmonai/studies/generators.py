@@ -9,13 +9,12 @@ from typing import Any
 from octmonai.bundle import run_bundle
 from octmonai.data.splits import Split
 from octmonai.data.subjects import rotations
-from octmonai.evaluation.synthesis import LOOKUP, Item, Method, fit_lookup
-from octmonai.inference.model import load_model
-from octmonai.inference.synthesis import Estimate, estimate
 from octmonai.io.atomic import atomic
 from octmonai.io.manifest import PARTS, write_manifest
 from octmonai.locations import SYNTHESIS, config_files
-from octmonai.recordings.polarization import PolarizationSet
+from octmonai.polarization.cohorts import PolarizationSet
+from octmonai.polarization.model import Estimate, SynthesisModel
+from octmonai.polarization.scores import LOOKUP, Item, Method, fit_lookup
 from octmonai.studies.sizes import Size
 
 DEFAULT, PAPER = "synthesizer", "pix2pix"
@@ -71,10 +70,12 @@ class Generators:
             print(f"Training {folders[-1]}", flush=True)
             given = {"dataset_dir": source, "output_dir": folders[-1], "contrast": contrast}
             run_bundle(configs, **given | self.options | self.size.options(method) | overrides)
-        load = cache(load_model)  # when first needed, so that no model is held while others train
+        load = cache(
+            SynthesisModel.load
+        )  # when first needed, so that no model is held while others train
 
         def apply(item: Item) -> dict[str, Estimate]:
-            found = (estimate(load(folder), item["image"][0]) for folder in folders)
+            found = (load(folder).estimate(item["image"][0]) for folder in folders)
             return {name: value for each in found for name, value in each.items()}
 
         return apply

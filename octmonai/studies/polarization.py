@@ -4,11 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from octmonai.data.polarization import Squares
+from octmonai.classification.networks import Classifier, load_imagenet
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
-from octmonai.evaluation.rendering import REPORT, origin, write_csv, write_report
-from octmonai.evaluation.synthesis import (
+from octmonai.evaluation.rendering import REPORT, origin, write_report
+from octmonai.io.atomic import staging
+from octmonai.io.manifest import MANIFEST
+from octmonai.io.tables import write_csv
+from octmonai.models.hardware import default_device
+from octmonai.polarization.cohorts import PolarizationSet, open_polarization, optics_of
+from octmonai.polarization.model import check_optics
+from octmonai.polarization.scores import (
     LOOKUP,
     Method,
     draw_gallery,
@@ -16,12 +22,7 @@ from octmonai.evaluation.synthesis import (
     score_squares,
     summarise_squares,
 )
-from octmonai.inference.synthesis import check_optics
-from octmonai.io.atomic import staging
-from octmonai.io.manifest import MANIFEST
-from octmonai.networks.classifier import pretrained_classifier
-from octmonai.networks.hardware import default_device
-from octmonai.recordings.polarization import PolarizationSet, open_polarization, optics_of
+from octmonai.polarization.transforms import Squares
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.studies.contrast_value import assess
 from octmonai.studies.folder import log_methods, open_study
@@ -44,7 +45,7 @@ def study_polarization(
     """`second` is another tissue, with an `ordinary` scanner's images. `stored` says what the
     files' values mean."""
     own = open_tissues(data, second, stored)
-    network = pretrained_classifier(2, weights, default_device())
+    network = load_imagenet(Classifier(), weights).to(default_device())
     settings = size.settings | {"seed": seed, **stored}
     settings |= {f"{kind}_data": found.fingerprint() for kind, found in own.items()}
 

@@ -6,8 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from octmonai.bundle import run_bundle
+from octmonai.evaluation.held_out import model_names
 from octmonai.evaluation.rendering import REPORT
 from octmonai.locations import RESTORATION, config_files
+from octmonai.models.card import read_card
+from octmonai.models.model import Model, model_of
+from octmonai.restoration.model import RestorerModel
 from octmonai.studies.sizes import Size
 
 CLASSICAL = ("sbd", "ksvd", "lmc")
@@ -36,4 +40,15 @@ def score_models(
         run_bundle(configs, output_dir=folder, model=list(models), **options)
     with (folder / "metrics.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
+    # A study compares methods, and one method may have a folder for each bit depth.
+    loaded = [model_of(read_card(own), own) for own in models]
+    names = dict(zip(model_names(loaded), map(_method_name, loaded), strict=True))
+    for row in rows:
+        row["method"] = names.get(row["method"], row["method"])
     return [{k: _TYPES.get(k, float)(text) for k, text in row.items() if text} for row in rows]
+
+
+def _method_name(model: Model) -> str:
+    return model.card.method + "_adapted" * bool(
+        isinstance(model, RestorerModel) and model.card.scanner
+    )

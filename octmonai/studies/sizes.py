@@ -33,7 +33,7 @@ def _cohorts(**sizes: tuple[int, int]) -> dict[str, dict[str, int]]:
 
 
 _PAPERS_EYES = {"macula": 200, "nerve_head": 120}
-_NARROW = {"network::arguments::width": 8}
+_NARROW = {"network_def::width": 8}
 _NARROW_GAN = _NARROW | {"discriminator_width": 8}
 _UNTUNED = {"choices": {"noise": [0.06]}}
 

@@ -15,8 +15,6 @@ from monai.data import Dataset
 from monai.transforms import Randomizable
 from monai.utils import convert_to_tensor
 
-from octmonai.training.replay import WARM_UP
-
 Batch = dict[str, Any]  # an `"image"`, a `"label"`, and the `"seed"` for the step
 
 
@@ -24,8 +22,7 @@ def batches(
     dataset: Dataset, size: int, seed: int, steps: Iterator[int], threads: int = 0
 ) -> Generator[Batch, None, None]:
     """The batches of `steps`, which `threads` make ahead of time so that a GPU need not wait."""
-    # The first ones are made here: no other thread may use CUDA while the step is being recorded.
-    for step in itertools.islice(steps, WARM_UP + 1) if threads else steps:
+    for step in () if threads else steps:
         yield _batch(dataset, size, seed, step)
     own = threading.local()
 

@@ -5,7 +5,6 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
@@ -18,12 +17,10 @@ from torch import Tensor
 
 from octmonai import workers
 from octmonai.errors import InputError, note
-from octmonai.inference.model import CARD, ModelCard
-from octmonai.inference.pyfunc import MLFLOW_FILES
-from octmonai.io.marks import overwriting
-from octmonai.recordings import Recording
+from octmonai.models.card import CARD, ModelCard
+from octmonai.models.model import load_model
+from octmonai.models.saving import MLFLOW_FILES, save_bundle
 from octmonai.scanner import Scanner
-from octmonai.training.packaging import save_bundle
 from octmonai.training.parallel import largest
 from octmonai.training.state import load_state, read_facts, save_state
 from octmonai.training.trainer import ConditionalTrainer
@@ -40,24 +37,13 @@ _FREE = (
     "weights",
     "device",
     "bundle_root",
+    "overwrite",
+    "compile",
+    "epochs",
 )
-# Keys that a release chooses or estimates if the profile leaves them out.
-_CHOSEN = ("background", "display_db", "noise_db")
 
 
-def training_profile(
-    recording: Recording, indices: Sequence[int], output_dir: str | PathLike[str], noise: bool
-) -> Scanner:
-    """The recording's profile, with its levels. What the user left out stays as the run in
-    `output_dir` began with it, so that the run resumes after an upgrade."""
-    profile, last = recording.scanner_with_levels(indices, noise), Path(output_dir) / LAST
-    if not (last.exists() and (earlier := _scanner_of(read_facts(last)["identity"]))):
-        return profile
-    left_out = set(_CHOSEN) - recording.scanner.given().keys()
-    return profile.replace(**{key: getattr(earlier, key) for key in left_out})
-
-
-def _scanner_of(identity: dict[str, str]) -> Scanner | None:
+def scanner_of_run(identity: dict[str, str]) -> Scanner | None:
     keys = json.loads(identity["scanner"])["scanner"]
     return keys and Scanner(**keys)
 
@@ -66,9 +52,9 @@ def check_free(folder: Path) -> None:
     """Refuse a folder in which a new bundle would replace something."""
     if folder.is_file():
         raise InputError(f"{folder} is a file, but a folder is needed. Choose another.")
-    for name in ("configs", "docs/README.md", CARD, *MLFLOW_FILES):
+    for name in ("configs", "docs/README.md", "LICENSE", "models/model.pt", CARD, *MLFLOW_FILES):
         if (folder / name).exists():
-            raise InputError(f"{folder} already holds {name}. Choose another output folder.")
+            raise InputError(f"{folder} already holds {name}. Choose another, or give --overwrite.")
 
 
 class Checkpoints:
@@ -81,20 +67,21 @@ class Checkpoints:
     def __init__(
         self,
         output_dir: str | PathLike[str],
-        bundle_root: str | PathLike[str],
         card: ModelCard,
         settings: dict[str, Any],
         validator: Evaluator,
         keep_start: bool = False,
+        overwrite: bool = False,
         every_seconds: float = 120,
     ) -> None:
         if not validator.state.epoch_length:
             raise InputError("the validation set is empty. Give more B-scans.")
-        self.folder, self.bundle_root, self.card = Path(output_dir), Path(bundle_root), card
+        self.folder, self.card, self.overwrite = Path(output_dir), card, overwrite
         self.validator, self.keep_start, self.every_seconds = validator, keep_start, every_seconds
         self.identity = {key: str(value) for key, value in settings.items() if key not in _FREE}
         self.identity |= {
             "data": str(card.data),
+            "network_def": str((card.network, card.arguments)),
             "the number of workers": str(workers.count()),
             "scanner": card.model_dump_json(include={"scanner"}),
         }
@@ -113,11 +100,11 @@ class Checkpoints:
 
     def open(self, cleanup: ExitStack) -> bool:
         """Take the folder and resume from it. Returns whether any training is left."""
-        if not (last := self.folder / LAST).exists():
+        if not (last := self.folder / LAST).exists() and not self.overwrite:
             check_free(self.folder)
         last.parent.mkdir(parents=True, exist_ok=True)
         try:
-            if workers.is_first():
+            if workers.is_rank_zero():
                 cleanup.enter_context(FileLock(last.parent / "lock", timeout=0))
         except Timeout:
             raise InputError(f"{self.folder} is in use by another run. Choose another.") from None
@@ -136,19 +123,31 @@ class Checkpoints:
     def _resume(self, last: Path) -> bool:
         facts = read_facts(last)
         # Written anew, since profiles may have gained keys.
-        card = self.card.model_copy(update={"scanner": _scanner_of(facts["identity"])})
+        card = self.card.model_copy(update={"scanner": scanner_of_run(facts["identity"])})
         earlier = facts["identity"] | {"scanner": card.model_dump_json(include={"scanner"})}
-        for key, value in self.identity.items():
-            if earlier.get(key, value) != value:
-                raise InputError(
-                    f"{self.folder} holds a run that differs in {key}. "
-                    "Choose another output folder, or repeat that run's command to resume it."
-                )
-        self.best, self.run_id = facts["best"], facts["run_id"]
+        if facts["version"] == 1:  # whose configs were laid out differently below the top level
+            earlier = {k: v for k, v in earlier.items() if "." not in k and "octmonai." not in v}
+            earlier.pop("network_def", None)
+        if changed := [k for k, value in self.identity.items() if earlier.get(k, value) != value]:
+            if self.overwrite:
+                return True
+            raise InputError(
+                f"{self.folder} holds a run that differs in {changed[0]}. Choose another output "
+                "folder, or repeat that run's command to resume it."
+            )
+        self.best, self.run_id, trainer = facts["best"], facts["run_id"], self.trainer
+        steps = trainer.state.max_epochs * trainer.state.epoch_length
+        if not trainer.fit_to_minutes:  # the schedule may have been given more epochs
+            facts["done"] = facts["step"] / steps
         if facts["done"] >= 1:
-            note(f"{self.folder} is already trained. Choose another output folder to train again.")
+            note(
+                f"{self.folder} is already trained. Give more --epochs to go on, or another --out."
+            )
             return False
-        self._weights = load_state(last, self.trainer)
+        self._weights = load_state(last, trainer)
+        if self.best and not self._weights:  # a finished run keeps them in its model alone
+            self._weights = load_model(self.folder, "cpu").network.state_dict()
+        trainer.progress = facts["done"]
         note(f"Resuming {self.folder} at {facts['done']:.0%} of the schedule.")
         return True
 
@@ -193,13 +192,12 @@ class Checkpoints:
 
     def _save_state(self) -> None:
         facts = {"identity": self.identity, "best": self.best, "run_id": self.run_id}
-        if workers.is_first():
+        if workers.is_rank_zero():
             save_state(self.folder / LAST, self.trainer, self._weights, facts)
         self._saved_at = time.monotonic()
 
     def _save_model(self) -> None:
-        if self.best and workers.is_first():
+        if self.best and workers.is_rank_zero():
             seconds = round(self.trainer.seconds_spent)
             card = self.card.model_copy(update={"validation": self.best, "seconds": seconds})
-            with overwriting():  # the folder is this run's own
-                save_bundle(self.folder, self.bundle_root, card, self._weights)
+            save_bundle(self.folder, card, self._weights)

@@ -11,18 +11,18 @@ from monai.engines import Evaluator
 from monai.utils import convert_to_numpy
 
 from octmonai import workers
+from octmonai.models.saving import log_bundle
 from octmonai.scanner import Scanner
 from octmonai.signal.display import resize, to_picture
 from octmonai.tracking import Run, tracked
 from octmonai.training.checkpoints import Checkpoints
-from octmonai.training.packaging import log_bundle
 from octmonai.training.trainer import ConditionalTrainer
 
 _SAMPLE_PICTURES = 20
 _CURVE_POINTS = 200  # besides those at each validation, and no more than one a second
 
 
-def launch(
+def train(
     trainer: ConditionalTrainer,
     checkpoints: Checkpoints,
     experiment: str,
@@ -40,14 +40,13 @@ def launch(
         run = cleanup.enter_context(tracked(experiment, name, settings, checkpoints.run_id))
         checkpoints.run_id = run.id
         _record_curves(run, trainer, checkpoints.validator)
-        if not card.classes:
-            _record_pictures(run, trainer, checkpoints.validator, card.scanner)
+        _record_pictures(run, trainer, checkpoints.validator, card.scanner)
         trainer.run()
         key, score = next(iter(checkpoints.best.items()))
         totals = {f"best_validation_{key}": score, "training_seconds": trainer.seconds_spent}
         run.log_metrics(totals, trainer.state.iteration)
         run.tag("schedule_done", f"{trainer.progress:.0%}")
-        if workers.is_first():
+        if workers.is_rank_zero():
             log_bundle(run, checkpoints.folder)
 
 
@@ -85,6 +84,8 @@ def _record_pictures(
             return
         shown.add(stage)
         item = validator.state.batch[0] | validator.state.output[0]
+        if np.shape(item["pred"])[1:] != np.shape(item["label"])[1:] or np.ndim(item["pred"]) < 3:
+            return  # the task's results are no pictures
         plain = to_picture(convert_to_numpy(item["plain"]), scanner) if scanner else item["image"]
         pictures = [resize(convert_to_numpy(p))[0] for p in (plain, item["pred"], item["label"])]
         name = f"samples/{trainer.state.iteration:07d}_input_result_reference.png"

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from octmonai import workers
 
 
-def copy_first_workers(networks: Iterable[nn.Module]) -> None:
+def broadcast_weights(networks: Iterable[nn.Module]) -> None:
     for network in networks if workers.count() > 1 else ():
         for value in network.state_dict().values():
             own = value.contiguous()

@@ -7,9 +7,9 @@ from ignite.engine import Events
 from tqdm import tqdm
 
 from octmonai import workers
+from octmonai.models.saving import describe_score
 from octmonai.training.checkpoints import Checkpoints
 from octmonai.training.trainer import ConditionalTrainer
-from octmonai.training.validation import describe_score
 
 
 class Progress:
@@ -20,7 +20,7 @@ class Progress:
         self._due = 0.0
 
     def attach(self, trainer: ConditionalTrainer) -> None:
-        if not workers.is_first():
+        if not workers.is_rank_zero():
             return
         trainer.add_event_handler(Events.ITERATION_COMPLETED, self._show)
         trainer.add_event_handler(Events.COMPLETED, self._conclude)

@@ -15,3 +15,7 @@ def constant_then_linear(progress: float) -> float:
 def warm_then_cosine(progress: float) -> float:
     """A short rise, without which some runs end in a poor minimum, then half a cosine."""
     return min(1.0, 0.05 + progress / 0.03) * (1 + math.cos(math.pi * progress)) / 2
+
+
+def constant(progress: float) -> float:
+    return 1.0

@@ -10,7 +10,7 @@ from octmonai.errors import InputError, reading
 from octmonai.io.tensors import load_tensors, save_tensors
 from octmonai.training.trainer import ConditionalTrainer
 
-VERSION = 1
+VERSION = 2
 _REMEDY = "Delete it to train from the start."
 
 
@@ -38,7 +38,7 @@ def _read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     arrays, metadata = load_tensors(path, _REMEDY)
     with reading(path, _REMEDY):
         facts = json.loads(metadata["facts"])
-        if facts["version"] != VERSION:
+        if facts["version"] > VERSION:
             raise InputError(f"{path} is from a later release. Upgrade octmonai.")
     return {key: from_numpy(value) for key, value in arrays.items()}, facts
 
@@ -57,6 +57,8 @@ def load_state(path: Path, trainer: ConditionalTrainer) -> dict[str, Tensor]:
             state = {}
             parameters = (each for group in optimizer.param_groups for each in group["params"])
             for index, parameter in enumerate(parameters):
+                if not under(f"{name}_optimizer/{index}/"):
+                    continue  # a finished run keeps none
                 # Fused optimisers need each moment laid out in memory like its parameter.
                 state[index] = {
                     key: parameter.detach().clone().copy_(value) if value.dim() else value.clone()

@@ -3,8 +3,8 @@
 import itertools
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import torch
@@ -17,11 +17,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.networks.hardware import keep_freed_memory, mixed_precision
+from octmonai.models.hardware import keep_freed_memory, mixed_precision
 from octmonai.threads import MOST_THREADS, cores
 from octmonai.training.batches import Batch, batches
-from octmonai.training.parallel import average_gradients, copy_first_workers, largest
-from octmonai.training.replay import ReplayedStep
+from octmonai.training.parallel import average_gradients, broadcast_weights, largest
 
 
 class ConditionalTrainer(Trainer):
@@ -32,18 +31,16 @@ class ConditionalTrainer(Trainer):
     step's number alone, so a run resumes from any step to the same result. A parameter group with
     a `share` gets that much of the learning rate.
 
-    `max_minutes` stops this launch. With `fit_to_minutes` the schedule is squeezed to end by
-    then; without it, the next launch goes on. Under `torchrun`, each worker takes a batch of
-    `batch_size` at each step.
-
-    On a GPU `_step` is replayed as a graph, so it must read no tensor's value and keep all its
-    state in `networks` and `optimizers`.
+    `max_minutes` stops this launch. With `max_epochs`, the next launch goes on. Without, the
+    schedule is fitted to that time, and unless it is `open_ended` has at most `default_epochs`.
+    Under `torchrun`, each worker takes a batch of `batch_size` at each step.
+    `compile` passes the networks through `torch.compile`, which pays on a GPU and in long runs.
     """
 
     def __init__(
         self,
         device: torch.device | str,
-        max_epochs: int,
+        max_epochs: int | None,
         dataset: Dataset,
         network: nn.Module,
         inferer: Inferer,
@@ -56,8 +53,10 @@ class ConditionalTrainer(Trainer):
         discriminator_optimizer: torch.optim.Optimizer | None = None,
         max_gradient_norm: float | None = None,
         max_minutes: float | None = None,
-        fit_to_minutes: bool = False,
+        default_epochs: int = 1,
+        open_ended: bool = True,
         seed: int = 0,
+        compile: bool = False,
         train_handlers: Sequence[Any] = (),
     ) -> None:
         if len(dataset) == 0:
@@ -69,8 +68,11 @@ class ConditionalTrainer(Trainer):
         if discriminator is not None and discriminator_optimizer is not None:
             self.networks["discriminator"] = discriminator.to(device)
             self.optimizers["discriminator"] = discriminator_optimizer
+        for each in self.networks.values() if compile else ():
+            each.compile()
         self.inferer, self.losses, self.schedule = inferer, losses, schedule
-        self.max_gradient_norm, self.fit_to_minutes = max_gradient_norm, fit_to_minutes
+        self.max_gradient_norm, self.fit_to_minutes = max_gradient_norm, max_epochs is None
+        max_epochs = max_epochs or (10**6 if max_minutes and open_ended else default_epochs)
         self.budget = math.inf if max_minutes is None else 60 * max_minutes
         self.progress = 0.0  # the share of the schedule that is done
         self._earlier_seconds, self._started = 0.0, time.monotonic()
@@ -83,15 +85,11 @@ class ConditionalTrainer(Trainer):
 
     def run(self) -> None:  # type: ignore[override]
         keep_freed_memory()
-        copy_first_workers(self.networks.values())
+        broadcast_weights(self.networks.values())
         device, threads = self.state.device, 0
         if device.type == "cuda":  # on a CPU, the step itself takes every core
             torch.backends.cudnn.benchmark = True
             threads = min(cores(), MOST_THREADS)
-        optimizers = list(self.optimizers.values())
-        for group in (group for optimizer in optimizers for group in optimizer.param_groups):
-            group["lr"] = torch.zeros((), device=device)  # a graph would keep a number for ever
-        self.step = ReplayedStep(self._losses_of_step, device, self._changing_tensors, optimizers)
         # The workers take turns along one run of batches.
         first = self.state.iteration * workers.count() + workers.rank()
         steps = itertools.count(first, workers.count())
@@ -141,9 +139,16 @@ class ConditionalTrainer(Trainer):
         for optimizer in self.optimizers.values():
             for group in optimizer.param_groups:
                 share = group.get("share", 1) * self.schedule(self.progress)
-                group["lr"].fill_(optimizer.defaults["lr"] * share)
-        values = self.step(batchdata["image"], batchdata["label"]).tolist()
-        losses = dict(zip(self._loss_names, values, strict=True))
+                group["lr"] = optimizer.defaults["lr"] * share
+        for name, optimizer in self.optimizers.items():
+            self.networks[name].train()
+            optimizer.zero_grad()
+        image, label = (batchdata[key].to(self.state.device) for key in ("image", "label"))
+        with self._explaining_a_misfit(image):
+            terms = self._step(image, label)
+        # As one tensor, so that reading them waits for a GPU only once.
+        values = torch.stack([value.detach().float() for value in terms.values()]).tolist()
+        losses = dict(zip(terms, values, strict=True))
         if not math.isfinite(total := sum(values)):  # before anything can save these weights
             raise InputError(
                 f"the loss became {total} at step {self.state.iteration}. "
@@ -152,19 +157,18 @@ class ConditionalTrainer(Trainer):
         self._advance()
         return losses
 
-    def _changing_tensors(self) -> list[Tensor]:
-        owners = [network.state_dict() for network in self.networks.values()]
-        owners += [state for each in self.optimizers.values() for state in each.state.values()]
-        return [value for owner in owners for value in owner.values() if torch.is_tensor(value)]
-
-    def _losses_of_step(self, image: Tensor, label: Tensor) -> Tensor:
-        """As one tensor, so that reading them waits for a GPU only once."""
-        for name, optimizer in self.optimizers.items():
-            self.networks[name].train()
-            optimizer.zero_grad()
-        terms = self._step(image, label)
-        self._loss_names = list(terms)
-        return torch.stack([value.detach().float() for value in terms.values()])
+    @contextmanager
+    def _explaining_a_misfit(self, image: Tensor) -> Iterator[None]:
+        try:
+            yield
+        except (RuntimeError, ValueError, IndexError) as error:
+            if self.state.iteration > 1 or isinstance(error, InputError | torch.OutOfMemoryError):
+                raise
+            cause = str(error).partition("\n")[0].rstrip(".")
+            raise InputError(
+                f"network_def does not fit inputs of shape {tuple(image.shape)} and their labels: "
+                f"{cause}. Correct its channels and spatial_dims."
+            ) from None
 
     def _step(self, image: Tensor, label: Tensor) -> dict[str, Tensor]:
         with mixed_precision(image.device):
@@ -173,22 +177,24 @@ class ConditionalTrainer(Trainer):
         total = torch.stack([term["weight"] * terms[term["name"]] for term in self.losses]).sum()
         if self.discriminator is not None:
             self.discriminator.requires_grad_(True)
-            real = self._judge(image, label[:, : prediction.shape[1]], 1)  # less any mask
-            fake = self._judge(image, prediction.detach(), 0)
+            real = self._adversarial_loss(
+                image, label[:, : prediction.shape[1]], 1
+            )  # less any mask
+            fake = self._adversarial_loss(image, prediction.detach(), 0)
             terms["discriminator"] = (real + fake) / 2
-            self._descend(terms["discriminator"], "discriminator")
+            self._optimizer_step(terms["discriminator"], "discriminator")
             self.discriminator.requires_grad_(False)
-            terms["adversarial"] = self._judge(image, prediction, 1)
+            terms["adversarial"] = self._adversarial_loss(image, prediction, 1)
             total = total + terms["adversarial"]
-        self._descend(total, "generator")
+        self._optimizer_step(total, "generator")
         return {"loss": total, **terms}
 
-    def _judge(self, image: Tensor, candidate: Tensor, truth: float) -> Tensor:
+    def _adversarial_loss(self, image: Tensor, candidate: Tensor, truth: float) -> Tensor:
         with mixed_precision(image.device):
             logits = self.networks["discriminator"](image, candidate)
         return binary_cross_entropy_with_logits(logits, torch.full_like(logits, truth))
 
-    def _descend(self, loss: Tensor, *names: str) -> None:
+    def _optimizer_step(self, loss: Tensor, *names: str) -> None:
         loss.backward()
         for name in names:
             average_gradients(self.networks[name].parameters())

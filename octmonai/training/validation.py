@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from ignite.metrics import Metric
 from monai.inferers import SimpleInferer
 from monai.utils import convert_to_numpy
 from torch import Tensor
 
 from octmonai.errors import InputError
-from octmonai.metrics import masked_ssim
-from octmonai.networks.hardware import mixed_precision
-
-_WORDS = {"psnr": "PSNR {:.2f} dB", "ssim": "SSIM {:.3f}", "likelihood": "log-likelihood {:.3f}"}
+from octmonai.models.hardware import mixed_precision
+from octmonai.models.torch_networks import run_network
 
 
 class MeanScore(Metric):
@@ -37,24 +36,10 @@ class MeanScore(Metric):
         return float(np.mean(self.scores))
 
 
-def contrast_ssim(prediction: np.ndarray, label: np.ndarray) -> float | None:
-    """The contrasts' mean SSIM inside the mask, which is the label's last channel."""
-    mask, pairs = label[-1] > 0, zip(prediction.clip(0, 1), label[:-1], strict=False)
-    return float(np.mean([masked_ssim(a, b, mask) for a, b in pairs])) if mask.any() else None
-
-
-def describe_score(scores: dict[str, float]) -> str:
-    """
-    >>> describe_score({"psnr": 25.123, "step": 400})
-    'validation PSNR 25.12 dB'
-    """
-    name, value = next(iter(scores.items()))
-    return "validation " + _WORDS[name].format(value)
-
-
 class MixedPrecisionInferer(SimpleInferer):
-    """Predicts in bfloat16 where the hardware has it, as the training step does."""
+    """Predicts in bfloat16 where the hardware has it, at any size."""
 
     def __call__(self, inputs: Tensor, network: Any, *args: Any, **kwargs: Any) -> Tensor:
         with mixed_precision(inputs.device):
-            return super().__call__(inputs, network, *args, **kwargs)
+            output = run_network(network, inputs)
+        return output.float() if torch.is_tensor(output) else output

@@ -10,8 +10,8 @@ import octmonai
 from benchmarks.features import SIZES
 from benchmarks.inputs import fringes
 from benchmarks.timing import Row, peak_gib, race
-from octmonai.gpu.volumes import reconstruct_on
-from octmonai.networks.hardware import default_device
+from octmonai.models.hardware import default_device
+from octmonai.signal.gpu.volumes import reconstruct_on
 
 
 def reconstruction(folder: Path) -> list[Row]:

@@ -53,7 +53,7 @@ def write_data_sets(folder: Path, seed: int = 0) -> None:
 def write_models(folder: Path) -> None:
     from safetensors.torch import save_file
 
-    from octmonai.networks.classifier import Classifier
+    from octmonai.classification.networks import Classifier
 
     os.chdir(folder)
     write_data_sets(Path("other"), seed=1)

@@ -49,8 +49,8 @@ def scipy_chain(codes: np.ndarray, scanner: octmonai.Scanner) -> Rival:
 def generators(pictures: float) -> Rival:
     import torch
 
-    from octmonai.networks import UNetGenerator
-    from octmonai.networks.hardware import keep_freed_memory
+    from octmonai.models.hardware import keep_freed_memory
+    from octmonai.models.pix2pix import UNetGenerator
 
     keep_freed_memory()  # else it would spend nearly half its time in page faults
     generator, picture = UNetGenerator().eval().requires_grad_(False), torch.rand(1, 1, 256, 256)
@@ -62,7 +62,7 @@ def generators(pictures: float) -> Rival:
 def resnet(pictures: np.ndarray) -> Rival:
     import torch
 
-    from octmonai.networks.classifier import Classifier
+    from octmonai.classification.networks import Classifier
 
     network = Classifier().resnet.eval().requires_grad_(False)
     network.to(memory_format=torch.contiguous_format)

@@ -17,9 +17,9 @@ from benchmarks.inputs import write_pictures
 from benchmarks.timing import Row, alone, peak_gib
 from octmonai.bundle import run_bundle
 from octmonai.locations import CLASSIFICATION, config_files
-from octmonai.networks import PatchGAN, UNetGenerator
-from octmonai.networks.convolutions import Doubling, Halving
-from octmonai.networks.hardware import default_device, mixed_precision
+from octmonai.models.convolutions import DownConv, UpConv
+from octmonai.models.hardware import default_device, mixed_precision
+from octmonai.models.pix2pix import PatchGAN, UNetGenerator
 from octmonai.tracking import connect
 from octmonai.training import ConditionalTrainer, constant_then_linear
 
@@ -45,7 +45,7 @@ def _per_step(stamps: list[float]) -> float:
 
 
 def plain_step() -> float:
-    Halving.forward, Doubling.forward = torch.nn.Conv2d.forward, torch.nn.ConvTranspose2d.forward
+    DownConv.forward, UpConv.forward = torch.nn.Conv2d.forward, torch.nn.ConvTranspose2d.forward
     generator, critic = UNetGenerator().to(_DEVICE), PatchGAN().to(_DEVICE)
     x, y = torch.rand(2, 1, 1, 256, 256, device=_DEVICE)
     optimisers = [torch.optim.Adam(n.parameters(), 2e-4, (0.5, 0.999)) for n in (generator, critic)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from monai.data import MetaTensor
-from monai.transforms import Compose, EnsureTyped, Resized
+from monai.transforms import Compose, EnsureTyped, LoadImaged, Resized
 
 from octmonai import InputError, data, open_recording, reconstruct
 
@@ -31,11 +31,11 @@ def test_array_transforms_undo_a_files_layout_once(codes, scanner):
 def test_augmented_evidence_stays_over_its_label(codes, scanner, alines):
     steps = Compose(
         [
-            data.RandFringed([11], scanner),
+            data.RandRequantized([11], scanner),
             data.Quantized("image", scanner),
-            data.Evidenced("image", scanner),
+            data.RestorerInputd("image", scanner),
             data.Reconstructd("label", scanner),
-            data.AboveFloord("label", scanner),
+            data.SubtractNoiseFloord("label", scanner),
             data.RandBlockCropd((200, 64), scanner),
         ]
     )
@@ -72,3 +72,16 @@ def test_subjects_and_repeats_stay_on_one_side(tmp_path, codes, scanner):
     ] == (*expected,)
     with pytest.raises(InputError, match="too few"):
         data.split_recording(open_recording(tmp_path / "a", scanner.replace(repeats=3)))
+
+
+@pytest.mark.parametrize("suffix", ["tif", "dcm", "nii", "npy", "png"])
+def test_an_image_and_our_label_for_it_load_with_the_same_axes(
+    cli, codes, scanner, tmp_path, suffix
+):
+    np.save(tmp_path / "in.npy", reconstruct(codes[: 1 if suffix == "png" else 2], scanner))
+    cli("convert", tmp_path / "in.npy", "--out", image := tmp_path / f"a.{suffix}")
+    cli("segment", image, "--pixel-um", 3.2, "--out", tmp_path / "out")
+    keys = {"image": image, "label": tmp_path / "out/labels/a.nii.gz"}
+    item = LoadImaged(list(keys))(keys)
+    assert item["image"].shape == item["label"].shape
+    assert item["image"][item["label"] == 1].mean() > item["image"].mean()  # the retina is bright

@@ -6,7 +6,7 @@ import pydicom
 import pytest
 
 from octmonai import InputError, pack
-from octmonai.inference.deliveries import (
+from octmonai.deploy.deliveries import (
     Delivery,
     delivered_fringes,
     delivered_images,

@@ -11,7 +11,7 @@ from packaging.requirements import Requirement
 
 import octmonai
 from octmonai import InputError, Scanner
-from octmonai.inference.applications import application_for, classified_image, load_models
+from octmonai.deploy.matching import application_for, classified_image, load_models
 
 DEPLOY = ("--format", "deploy", "--out")
 

@@ -9,9 +9,9 @@ import pytest
 from pydicom.uid import generate_uid
 
 from octmonai import InputError
-from octmonai.inference.segmentation import find_layers
-from octmonai.inference.segmentation_dicom import open_series, save_layers
 from octmonai.io.writers.dicom_parts import code, item
+from octmonai.segment.dicom import open_series, save_layers
+from octmonai.segment.model import find_layers
 
 PATIENT = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID", "AccessionNumber")
 

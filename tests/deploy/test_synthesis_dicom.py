@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from octmonai import InputError, load_model
-from octmonai.inference.synthesis_dicom import open_intensity, save_synthetic
+from octmonai.deploy.synthesis_dicom import save_synthetic
+from octmonai.io.recordings.images import open_intensity
 
 
 def synthesize(source, out, *models, classified=None):

@@ -14,7 +14,7 @@ from pydicom.encaps import encapsulate
 from pydicom.sr.codedict import codes
 
 from octmonai import InputError, open_images
-from octmonai.recordings.images import find_series
+from octmonai.io.recordings.images import find_series
 
 SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
 ANGLES = np.radians([0, 45, 90, 135])
@@ -109,9 +109,9 @@ def validate(path):
 def test_frames_are_put_in_order_of_position_and_refer_to_their_source(cli, tmp_path):
     source = scan(tmp_path / "a.dcm", [(n, at(n)) for n in (1, 0, 3, 2, 4)])
     images = open_images(source)
-    assert levels(images) == [0, 1, 2, 3, 4] and images.facts.laterality == "R"
-    assert images.facts.spacing_um == pytest.approx((100, 4, 10))
-    assert images.facts.affine() @ (4, 0, 0, 1) == pytest.approx((0, 0, -0.4, 1))
+    assert levels(images) == [0, 1, 2, 3, 4] and images.metadata.laterality == "R"
+    assert images.metadata.spacing_um == pytest.approx((100, 4, 10))
+    assert images.metadata.affine() @ (4, 0, 0, 1) == pytest.approx((0, 0, -0.4, 1))
     cli("convert", source, "--out", tmp_path / "b.dcm")
     result = pydicom.dcmread(tmp_path / "b.dcm")
     referred = [
@@ -129,13 +129,15 @@ def test_lines_on_the_photograph_give_order_step_and_direction(tmp_path, dummy):
     # Drawn downward and 100 pixels long, so a pixel is 1 µm. They step to the picture's right.
     frames = [(n, traced((50, 20 + 30 * n), (150, 20 + 30 * n)) | dummy) for n in (0, 2, 1, 3)]
     images = open_images(scan(tmp_path / "a.dcm", frames))
-    assert levels(images) == [0, 1, 2, 3] and images.facts.spacing_um[0] == pytest.approx(30)
-    assert images.facts.directions == ((1, 0, 0), (0, 1, 0), (0, 0, -1))
+    assert levels(images) == [0, 1, 2, 3] and images.metadata.spacing_um[0] == pytest.approx(30)
+    assert images.metadata.directions == ((1, 0, 0), (0, 1, 0), (0, 0, -1))
 
 
 def test_lines_rounded_to_whole_pixels_are_no_gaps(tmp_path, caplog):
     frames = [(n, traced((round(1.2 * n), 9), (round(1.2 * n), 109))) for n in range(11)]
-    assert open_images(scan(tmp_path / "a.dcm", frames)).facts.spacing_um[0] == pytest.approx(1.2)
+    assert open_images(scan(tmp_path / "a.dcm", frames)).metadata.spacing_um[0] == pytest.approx(
+        1.2
+    )
     assert not caplog.text
 
 
@@ -153,7 +155,7 @@ def test_a_missing_or_doubled_file_is_refused(tmp_path, place, present, word):
 
 def test_a_gap_within_a_file_is_named_and_gets_no_step(tmp_path, caplog):
     images = open_images(scan(tmp_path / "a.dcm", [(n, at(n)) for n in (0, 1, 3, 4)]))
-    assert images.facts.spacing_um[0] is None and "missing between frames 2 and 3" in caplog.text
+    assert images.metadata.spacing_um[0] is None and "missing between frames 2 and 3" in caplog.text
 
 
 def test_two_scans_of_one_series_stay_apart(tmp_path):
@@ -199,7 +201,7 @@ def test_every_scan_pattern_is_read_and_written(cli, tmp_path, code):
     stated = item(CodeValue=code.value, CodingSchemeDesignator="DCM", CodeMeaning=code.meaning)
     source = scan(tmp_path / "a.dcm", [(0, {})], ScanPatternTypeCodeSequence=[stated])
     meaning = code.meaning.replace("Cube", "Raster")
-    assert f"{open_images(source).facts.pattern} b-scan pattern" == meaning.lower()
+    assert f"{open_images(source).metadata.pattern} b-scan pattern" == meaning.lower()
     cli("convert", source, "--out", tmp_path / "b.dcm")
     [written] = pydicom.dcmread(tmp_path / "b.dcm").ScanPatternTypeCodeSequence
     assert written.CodeValue == code.value.replace("128279", "128280")
@@ -217,8 +219,8 @@ def test_every_scan_pattern_is_read_and_written(cli, tmp_path, code):
 )
 def test_a_pattern_shows_in_the_paths_which_the_result_keeps(cli, tmp_path, pattern, places):
     source = scan(tmp_path / "a.dcm", list(enumerate(places)))
-    facts = open_images(source).facts
-    assert (facts.pattern, facts.spacing_um[0]) == (pattern, None)
+    metadata = open_images(source).metadata
+    assert (metadata.pattern, metadata.spacing_um[0]) == (pattern, None)
     cli("convert", source, "--out", tmp_path / "b.dcm")
     for before, after in zip(frames_in(source), frames_in(tmp_path / "b.dcm"), strict=True):
         assert after.OphthalmicFrameLocationSequence == before.OphthalmicFrameLocationSequence

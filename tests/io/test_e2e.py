@@ -5,7 +5,7 @@ import pydicom
 import pytest
 
 from octmonai.errors import InputError
-from octmonai.recordings import open_images
+from octmonai.io.recordings import open_images
 
 
 def write_e2e(path, words=None, sex=b"F", stated=None):
@@ -65,7 +65,7 @@ def test_a_file_with_several_series_lists_them_and_gives_the_chosen_one(refused,
     )
     images = open_images(tmp_path / "a.e2e", series=2)
     assert [image[0, 0] for image in images] == [0.5, 0.25]
-    assert images.facts.spacing_um == (None, pytest.approx(3.87), None)
+    assert images.metadata.spacing_um == (None, pytest.approx(3.87), None)
     cli("convert", tmp_path / "a.e2e", "--series", 2, "--out", tmp_path / "a.dcm")
     assert pydicom.dcmread(tmp_path / "a.dcm").PatientName == "SECRET^Ann"
 

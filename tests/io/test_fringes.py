@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from octmonai import InputError, Scanner, open_recording, reconstruct
-from octmonai.inference.outputs import save_reconstruction
+from octmonai.io.outputs import save_reconstruction
 
 CODES = np.random.default_rng(0).integers(1000, 3000, (3, 20, 64)).astype(np.uint16)
 REFERENCES = (2000 + np.arange(3)[:, None, None] + np.zeros((3, 4, 64))).astype("<u2")

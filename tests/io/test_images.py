@@ -47,7 +47,7 @@ def test_pictures_keep_their_precision_however_they_were_saved(tmp_path, grey, c
     )
     images = open_images(path)
     assert np.array_equal(images[0], grey) and images[0].dtype == grey.dtype
-    assert images.facts.spacing_um == (None, None, None)
+    assert images.metadata.spacing_um == (None, None, None)
 
 
 def test_jpeg_is_read_upright_and_a_colour_map_is_refused(tmp_path):
@@ -84,7 +84,7 @@ def test_sizes_and_orientation_survive_vol_to_nifti_to_dicom(cli, vol, tmp_path)
 
     del result.ImageComments  # as another vendor's file would be
     result.save_as(tmp_path / "other")
-    before, after = open_images(vol).facts, open_images(tmp_path / "other").facts
+    before, after = open_images(vol).metadata, open_images(tmp_path / "other").metadata
     assert after.spacing_um == pytest.approx(before.spacing_um)
     assert (after.directions, after.laterality, after.pattern) == (before.directions, "L", "raster")
 
@@ -156,7 +156,7 @@ def test_a_series_with_a_file_to_each_bscan_keeps_its_geometry(dicom, vol, tmp_p
         part.save_as(tmp_path / f"series/IM{9 - number}")
     images = open_images(tmp_path / "series")
     assert np.array_equal(list(images), list(open_images(dicom)))
-    assert np.allclose(images.facts.affine(), open_images(vol).facts.affine())
+    assert np.allclose(images.metadata.affine(), open_images(vol).metadata.affine())
 
 
 def test_another_programs_nifti_keeps_its_place_in_the_patient(cli, tmp_path):

@@ -21,7 +21,7 @@ TENSORS = {
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
     path = tmp_path_factory.mktemp("tensors") / "a.safetensors"
-    save_tensors(path, TENSORS, facts="step 12")
+    save_tensors(path, TENSORS, metadata="step 12")
     return path
 
 

@@ -10,7 +10,7 @@ import tifffile
 
 from octmonai import Scanner, open_recording
 from octmonai.errors import InputError
-from octmonai.recordings import open_images
+from octmonai.io.recordings import open_images
 
 RNG = np.random.default_rng(0)
 SAMPLES = np.arange(256)
@@ -84,8 +84,8 @@ def test_a_vol_of_circles_and_lines_has_no_step_between_bscans(write_vol, tmp_pa
     data = bytearray(path.read_bytes())
     struct.pack_into("<I", data, 96, 6)
     path.write_bytes(data)
-    facts = open_images(path).facts
-    assert (facts.pattern, facts.spacing_um[0]) == ("circle-radial", None)
+    metadata = open_images(path).metadata
+    assert (metadata.pattern, metadata.spacing_um[0]) == ("circle-radial", None)
 
 
 def test_imagejs_calibration_outranks_our_comment_after_a_resize(cli, write_vol, tmp_path):
@@ -105,14 +105,14 @@ def test_imagejs_calibration_outranks_our_comment_after_a_resize(cli, write_vol,
         resolution=(1 / 0.023, 1 / 7.74),
         metadata=stated | {"axes": "ZYX"},
     )
-    assert open_images(tmp_path / "b.tif").facts.spacing_um == pytest.approx((120, 7.74, 23))
+    assert open_images(tmp_path / "b.tif").metadata.spacing_um == pytest.approx((120, 7.74, 23))
 
 
 def test_ome_sizes_are_read_and_channels_refused(tmp_path):
     sizes = {"PhysicalSizeX": 0.01, "PhysicalSizeXUnit": "mm", "PhysicalSizeY": 3.5}
     pixels = np.zeros((2, 16, 8), np.uint8)
     tifffile.imwrite(tmp_path / "a.ome.tif", pixels, metadata=sizes | {"axes": "ZYX"})
-    assert open_images(tmp_path / "a.ome.tif").facts.spacing_um == (None, 3.5, 10)
+    assert open_images(tmp_path / "a.ome.tif").metadata.spacing_um == (None, 3.5, 10)
     tifffile.imwrite(tmp_path / "b.ome.tif", pixels, metadata={"axes": "CYX"})
     with pytest.raises(InputError, match="several channels"):
         open_images(tmp_path / "b.ome.tif")

@@ -6,16 +6,18 @@ import pytest
 import tifffile
 from PIL import Image
 
-from octmonai.io.facts import Facts, Levels
 from octmonai.io.marks import overwriting
+from octmonai.io.metadata import ImageMetadata, IntensityScale
 from octmonai.io.writers import Volume, image_writer
 
-LEVELS = Levels(scale="display", range=(0, 1))
+LEVELS = IntensityScale(scale="display", range=(0, 1))
 IMAGES = np.random.default_rng(0).random((3, 20, 11), np.float32)
 
 
 def write(path, spacing=(30.0, 3.5, 12.0), images=IMAGES):
-    with image_writer(path, Volume(images.shape, Facts(spacing_um=spacing, levels=LEVELS))) as put:
+    with image_writer(
+        path, Volume(images.shape, ImageMetadata(spacing_um=spacing, levels=LEVELS))
+    ) as put:
         for image in images:
             put(image)
     return path
@@ -53,7 +55,7 @@ def test_pictures_are_numbered_unless_there_is_one(tmp_path):
     assert np.abs(np.asarray(Image.open(tmp_path / "a_0002.png")) / 255 - IMAGES[2]).max() < 0.002
     with Image.open(tmp_path / "b.png") as picture:
         assert picture.info["dpi"] == pytest.approx((25400 / 12, 25400 / 3.5), rel=1e-4)
-        assert Facts.parse(picture.info["Description"]).spacing_um == (30, 3.5, 12)
+        assert ImageMetadata.parse(picture.info["Description"]).spacing_um == (30, 3.5, 12)
 
 
 def test_zipped_nifti_is_one_gzip_stream_of_the_plain_file(tmp_path):
@@ -69,7 +71,7 @@ def test_a_failed_write_leaves_what_was_there(tmp_path, name):
     with (
         pytest.raises(KeyboardInterrupt),
         overwriting(),
-        image_writer(tmp_path / name, Volume(IMAGES.shape, Facts(levels=LEVELS))) as put,
+        image_writer(tmp_path / name, Volume(IMAGES.shape, ImageMetadata(levels=LEVELS))) as put,
     ):
         put(IMAGES[0])
         raise KeyboardInterrupt

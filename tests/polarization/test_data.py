@@ -8,12 +8,13 @@ from matplotlib import colormaps
 from PIL import Image
 
 from octmonai import InputError
-from octmonai.data import Squares, split_cases
+from octmonai.data import split_cases
 from octmonai.data.subjects import rotations
-from octmonai.io.facts import Levels
 from octmonai.io.manifest import write_manifest
+from octmonai.io.metadata import IntensityScale
 from octmonai.metrics import masked_ssim, ssim
-from octmonai.recordings.polarization import open_polarization
+from octmonai.polarization.cohorts import open_polarization
+from octmonai.polarization.transforms import Squares
 from octmonai.signal.contrasts import intensity_picture, tissue_mask, two_squares
 
 RANGES = {"dopu_range": [0, 65535], "retardation_range": [0, 65535]}
@@ -157,8 +158,8 @@ def test_a_manifests_own_split_must_be_sound(refused, cohort, tmp_path):
 
 def test_the_mask_and_squares_ignore_gain_padding_and_a_line_at_zero_delay(cohort):
     image = np.load(cohort / "cancer/subject000/intensity.npy")[0].astype(np.float32)
-    linear = Levels(scale="linear")
-    mask = tissue_mask(intensity_picture(image, Levels(scale="dbfs")))
+    linear = IntensityScale(scale="linear")
+    mask = tissue_mask(intensity_picture(image, IntensityScale(scale="dbfs")))
     padded = np.pad(10 ** (image / 10 - 6), ((300, 0), (0, 0)))
     padded[:8] = padded.max()
     found = tissue_mask(intensity_picture(padded, linear))

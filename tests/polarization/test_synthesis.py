@@ -9,10 +9,10 @@ from PIL import Image
 
 from octmonai import load_model
 from octmonai.bundle import run_bundle
-from octmonai.inference.synthesis import estimate, synthesize
 from octmonai.locations import SYNTHESIS, config_files
 from octmonai.metrics import masked_ssim
-from octmonai.training.losses import masked_dissimilarity
+from octmonai.polarization.model import synthesize
+from octmonai.polarization.training import masked_dissimilarity
 
 SUBJECT = "cancer/subject000"
 
@@ -110,7 +110,7 @@ def test_the_papers_method_learns_one_contrast_and_takes_any_size(
     model, picture = load_model(tmp_path), np.random.default_rng(0).random((150, 96), np.float32)
     whole = torch.from_numpy(picture[None, None]).to(model.device)
     tiled = sliding_window_inference(whole, (70, 70), 1, model.network, overlap=0.1)
-    assert np.allclose(estimate(model, picture)["dopu"].value, tiled[0, 0].cpu(), atol=1e-5)
+    assert np.allclose(model.estimate(picture)["dopu"].value, tiled[0, 0].cpu(), atol=1e-5)
 
 
 def test_more_air_above_the_tissue_changes_nothing(cohort, synthesizer):

@@ -13,7 +13,6 @@ from scipy.ndimage import gaussian_filter
 
 from octmonai import InputError, find_boundaries, open_images, reconstruct
 from octmonai.bundle import run_bundle
-from octmonai.evaluation.choroid import score_choroid
 from octmonai.io.boundaries import read_boundaries
 from octmonai.locations import SEGMENTATION, bundle_path
 from octmonai.segment.search import cheapest_path, step_costs
@@ -21,6 +20,7 @@ from octmonai.signal.display import resize, to_picture
 from octmonai.simulate.eye import Dome, Eye, Vessel, section
 from octmonai.simulate.instrument import record
 from octmonai.simulate.volumes import retinal_scanner
+from octmonai.studies.choroid import score_choroid
 
 CONFIGS = bundle_path(SEGMENTATION) / "configs"
 INSTRUMENT, SPACING = retinal_scanner(), (None, 3.5, 15.0)
@@ -223,6 +223,6 @@ def test_real_scans_agree_with_the_instruments_own_lines(real, name):
     path = real / f"retina/spectralis/{name}.vol"
     images = open_images(path)
     distances = np.abs(
-        find_boundaries(images[0], images.facts.spacing_um)[:2] - HeVolReader(path).layers[:2, 0]
+        find_boundaries(images[0], images.metadata.spacing_um)[:2] - HeVolReader(path).layers[:2, 0]
     )
     assert (np.nanmean(distances, axis=1) < (1.5, 2)).all()

@@ -7,9 +7,9 @@ import sys
 FILES = {
     "constants": "OFFSET = 100\nUNUSED = 1\n",
     "pairs": "from typing import NamedTuple\nclass Pair(NamedTuple):\n    a: int\n    b: int\n",
-    "helpers": "from octmonai.signal.lanes import inline\n@inline\ndef scale(x): return 2 * x\n",
+    "helpers": "from octmonai._kernels.lanes import inline\n@inline\ndef scale(x): return 2 * x\n",
     "kernels": """
-from octmonai.signal.lanes import kernel
+from octmonai._kernels.lanes import kernel
 from octmonai.trial import helpers
 from octmonai.trial.constants import OFFSET
 from octmonai.trial.pairs import Pair

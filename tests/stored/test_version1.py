@@ -9,6 +9,7 @@ import json
 import shutil
 from pathlib import Path
 
+import mlflow.pyfunc
 import numpy as np
 import pytest
 import yaml
@@ -17,6 +18,8 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 import octmonai
+from octmonai.errors import explain
+from octmonai.models.registry import NETWORKS
 
 pytestmark = pytest.mark.usefixtures("stored")
 RESTORE = ["restore", "fringes.npy", "--scanner", "scanner.yaml", "--bits", 4]
@@ -36,6 +39,23 @@ def assert_same_db(found, wanted, mean=0.01):
 
 def run_config(*configs, **settings):
     run(config_file=[str(path) for path in configs], logging_file=False, **settings)
+
+
+@pytest.fixture
+def upgraded(stored_classifier, cli):
+    cli("upgrade", *Path("models").iterdir())
+
+
+def test_an_old_config_names_the_command_that_rewrites_it():
+    with pytest.raises(Exception) as caught:
+        run_config("models/restorer/configs/inference.yaml", dataset_dir="fringes.npy")
+    assert "octmonai upgrade" in explain(caught.value)
+
+
+def test_a_stored_folder_is_still_an_mlflow_model(expected):
+    model = mlflow.pyfunc.load_model("models/synthesizer")
+    found = model.predict(np.load("intensity.npy").astype(np.float32)[None])
+    assert_allclose(found["dopu"][0, ::4], expected["synthesizer/dopu"], atol=0.01)
 
 
 def table(path):
@@ -87,13 +107,13 @@ def test_a_classifier_gives_the_same_probabilities(stored_classifier, expected):
 
 
 @pytest.mark.parametrize("method", ["restorer", "pix2pix", "lmc"])
-def test_a_restoration_folders_own_inference_config_runs(method, expected):
+def test_a_restoration_folders_own_inference_config_runs(method, expected, upgraded):
     given = {"dataset_dir": "fringes.npy", "scanner": "scanner.yaml", "bits": 4}
     run_config(f"models/{method}/configs/inference.yaml", **given)
     assert_same_db(np.load("results/restored.npy")[-1, ::4], expected[method])
 
 
-def test_the_other_folders_own_inference_configs_run(stored_classifier, expected):
+def test_the_other_folders_own_inference_configs_run(stored_classifier, expected, upgraded):
     given = {"dataset_dir": "images/a.tif", "output_name": "out.npy"}
     run_config("models/pairs/configs/inference.yaml", **given)
     assert_same_db(np.load("results/out.npy"), expected["pairs"])
@@ -108,7 +128,7 @@ def test_the_other_folders_own_inference_configs_run(stored_classifier, expected
     assert float(row["p_down"]) == pytest.approx(expected["classifier/down"][0], abs=0.02)
 
 
-def test_a_folders_own_evaluation_config_runs():
+def test_a_folders_own_evaluation_config_runs(upgraded):
     given = {"dataset_dir": "fringes.npy", "scanner": "scanner.yaml", "bits": 4}
     run_config("models/restorer/configs/evaluate.yaml", **given)
     assert any(row["method"].startswith("restorer") for row in table("results/metrics.csv"))
@@ -119,6 +139,8 @@ def resume(cli, name, folder, **changes):
     configs = Path(cli("bundles").out.strip()) / "lowbit_restoration/configs"
     overlays = [configs / "methods/pix2pix.yaml"] * (name == "pix2pix")
     settings = yaml.safe_load(Path("paused/settings.yaml").read_bytes())[name]
+    network = settings.pop("network")
+    settings["network_def"] = {"_target_": NETWORKS[network["name"]], **network["arguments"]}
     run_config(configs / "train.yaml", *overlays, output_dir=folder, **settings | changes)
 
 

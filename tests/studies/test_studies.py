@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from octmonai import InputError, load_model, open_recording, reconstruct, restore, truncate
 from octmonai.data import split_recording
-from octmonai.evaluation.probes import Probes
-from octmonai.recordings.polarization import open_polarization
+from octmonai.polarization.cohorts import open_polarization
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.converters import DESIGNS, fit_converter
 from octmonai.simulate.volumes import simulate_eye
@@ -17,6 +16,7 @@ from octmonai.studies.bits import fewest_bits
 from octmonai.studies.generalisation import study_generalisation
 from octmonai.studies.generators import Generators
 from octmonai.studies.polarization import study_polarization
+from octmonai.studies.probes import Probes
 from octmonai.studies.sizes import TRIAL
 from octmonai.tracking import connect
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from octmonai import workers
-from octmonai.networks.hardware import default_device
+from octmonai.models.hardware import default_device
 from octmonai.training.parallel import _group_for
 
 

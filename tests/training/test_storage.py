@@ -10,7 +10,7 @@ import sqlalchemy
 
 from octmonai import InputError, load_model, tracking
 from octmonai.locations import bundle_path
-from octmonai.training.packaging import save_bundle
+from octmonai.models.saving import save_bundle
 
 LAST = "checkpoints/last.safetensors"
 

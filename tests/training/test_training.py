@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 
 from octmonai import InputError, reconstruct, restore, training
 from octmonai.locations import bundle_path
-from octmonai.networks import PatchGAN, UNetGenerator
+from octmonai.models.pix2pix import PatchGAN, UNetGenerator
 from octmonai.tracking import connect
 from octmonai.training.state import read_facts
 

@@ -12,28 +12,33 @@ part: test         # or validation, or all for a recording that no model was tra
 split: auto
 texture: false     # also score with synthetic speckle
 seed: 0
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
+launch: {_target_: octmonai.bundle.Launch, bundle: csi_segmentation}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 recording:
   {_target_: octmonai.open_recording, paths: "@dataset_dir", scanner: "@scanner", background: "@background"}
 plan:
-  _target_: octmonai.evaluation.plan.plan_evaluation
+  _target_: octmonai.restoration.plan.plan_evaluation
   recording: "@recording"
   models: "@model"
   bits: "@bits"
   part: "@part"
   split: "@split"
-  texture_seed: $@seed if @texture else None
+  texture: "@texture"
+  seed: "@seed"
   device: "@device"
 
-initialize: [$octmonai.bundle.start('csi_segmentation')]
-run:
-  - _target_: octmonai.evaluation.choroid.evaluate_choroid
-    plan: "@plan"
-    output_dir: "@output_dir"
-    segmenter: $octmonai.load_model(@bundle_root, @device)
-    reference: "@truth"
-    experiment: csi_segmentation
-    settings: "@settings"
+report:
+  _target_: octmonai.studies.choroid.evaluate_choroid
+  _mode_: callable
+  plan: "@plan"
+  output_dir: "@output_dir"
+  segmenter: $octmonai.load_model(@bundle_root, @device)
+  reference: "@truth"
+  experiment: csi_segmentation
+  settings: $@launch.settings
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@report)]

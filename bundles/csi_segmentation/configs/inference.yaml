@@ -5,16 +5,37 @@ dataset_dir: null  # images: a file, a folder, or a list of them
 output_dir: segmentation
 pixel_um: null     # [depth, A-line, B-scan], or the first of them; default: the files' own
 series: null       # counted from 1, where a file has several
+model: "@bundle_root"
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-segmenter: $octmonai.load_model(@bundle_root, @device)
-network_def: {_target_: octmonai.inference.model.plain_network, folders: "@bundle_root"}
-choroid_def: {_target_: octmonai.networks.segmenter.ChoroidSegmenter}
-dataset: "@dataset_dir"
-# The graph search runs between the two networks, so one function takes the place of an engine.
-inferer: {_target_: octmonai.inference.segmentation_files.save_segmentation, _mode_: callable, model: "@segmenter"}
-evaluator: "$lambda: @inferer(@dataset, @output_dir, pixel_um=@pixel_um, series=@series)"
+launch: {_target_: octmonai.bundle.Launch, bundle: csi_segmentation}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 
-initialize: [$octmonai.bundle.start('csi_segmentation')]
-run: [$@evaluator()]
+network_def: {_target_: octmonai.segment.networks.Segmenter}
+network: {_target_: octmonai.segment.model.SegmenterModel.load, source: "@model", device: "@device"}
+choroid_def: {_target_: octmonai.segment.networks.ChoroidSegmenter}
+
+dataset:
+  _target_: Dataset
+  data: {_target_: octmonai.io.batches.image_volumes, inputs: "@dataset_dir", out: "@output_dir"}
+  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+# A volume streams, so these transform one B-scan at a time: "image", and the results.
+preprocessing: {_target_: Compose, transforms: []}
+postprocessing: {_target_: Compose, transforms: []}
+inferer:
+  _target_: octmonai.bundle.ModelInferer
+  metadata: "@_meta_"
+  pixel_um: "@pixel_um"
+evaluator:
+  _target_: octmonai.bundle.VolumeEvaluator
+  device: "@device"
+  dataset: "@dataset"
+  preprocessing: "@preprocessing"
+  network: $@launch.loaded(@network)
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  writer: {_target_: octmonai.segment.files.SegmentationWriter, folder: "@output_dir"}
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@evaluator.run)]

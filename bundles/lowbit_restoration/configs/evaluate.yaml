@@ -7,27 +7,33 @@ scanner: null      # default: scanner.yaml beside the fringes
 background: []     # recordings without the sample
 bits: null         # one or a list; default: 3 to 8
 model: "@bundle_root"  # one or a list
+results: null      # folders of other programs' dBFS volumes, named like 4.npy for 4 bits
+functions: null    # from Python: functions to score, by name
 part: test         # or validation, or all for a recording that no model was trained on
 split: auto
 texture: false     # also score with synthetic speckle
 seed: 0
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
+launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 recording:
   _target_: octmonai.open_recording
   paths: "@dataset_dir"
   scanner: "@scanner"
   background: "@background"
 plan:
-  _target_: octmonai.evaluation.plan.plan_evaluation
+  _target_: octmonai.restoration.plan.plan_evaluation
   recording: "@recording"
   models: "@model"
   bits: "@bits"
   part: "@part"
   split: "@split"
-  texture_seed: $@seed if @texture else None
+  texture: "@texture"
+  seed: "@seed"
+  results: "@results"
+  functions: "@functions"
   device: "@device"
 profile: $@plan.scanner
 
@@ -39,19 +45,27 @@ preprocessing:
     - {_target_: octmonai.data.Displayd, keys: [image, label], scanner: "@profile"}
 dataset:
   _target_: Dataset
-  data: $octmonai.data.BScans(@recording, @plan.scored, @plan.bits, ['codes', 'image', 'label'])
+  data:
+    _target_: octmonai.restoration.datasets.BScans
+    recording: "@recording"
+    indices: $@plan.scored
+    bits: $@plan.bits
+    keys: [codes, image, label]
   transform: "@preprocessing"
 evaluator:
-  _target_: octmonai.evaluation.evaluator.RestorationEvaluator
+  _target_: octmonai.restoration.evaluator.RestorationEvaluator
   device: "@device"
   plan: "@plan"
   dataset: "@dataset"
   resize: {_target_: octmonai.data.ResizePictured, keys: [pred, label], spatial_size: [256, 256]}
 
-initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run:
-  - _target_: octmonai.evaluation.report.evaluate
-    evaluator: "@evaluator"
-    output_dir: "@output_dir"
-    experiment: lowbit_restoration
-    settings: "@settings"
+report:
+  _target_: octmonai.restoration.evaluate.evaluate
+  _mode_: callable
+  evaluator: "@evaluator"
+  output_dir: "@output_dir"
+  experiment: lowbit_restoration
+  settings: $@launch.settings
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@report)]

@@ -1,5 +1,5 @@
 # Restores a recording with the model in this bundle, or with --model.
-imports: [$import octmonai, $import pathlib]
+imports: [$import octmonai]
 
 dataset_dir: null  # fringes: a file, a folder, or a list of them
 output_dir: results
@@ -11,58 +11,42 @@ model: "@bundle_root"
 uncertainty: false # also write uncertainty_<output_name>
 texture: false     # add synthetic speckle
 seed: 0
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-recording:
-  {_target_: octmonai.open_recording, paths: "@dataset_dir", scanner: "@scanner", background: "@background"}
-loaded: $octmonai.load_model(@model, @device)
-network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model"}
-restoration:
-  _target_: octmonai.inference.volumes.Restoration
-  recording: "@recording"
-  model: "@loaded"
-  bits: "@bits"
-  out: $pathlib.Path(@output_dir, @output_name)
-  uncertainty: $pathlib.Path(@output_dir, 'uncertainty_' + @output_name) if @uncertainty else None
-  texture_seed: $@seed if @texture else None
-profile: $@restoration.scanner
-picture_size: $@loaded.card.picture_size
+launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 
-# The restorer works at the image's own size, and the paper's methods on resized pictures.
-native_steps:
-  before:
-    - {_target_: octmonai.data.Evidenced, keys: image, scanner: "@profile"}
-  after:
-    - {_target_: octmonai.data.Restoredd, keys: pred, scanner: "@profile", texture_seed: $@restoration.texture_seed}
-picture_steps:
-  before:
-    - {_target_: octmonai.data.Reconstructd, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.Displayd, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.ResizePictured, keys: image, spatial_size: "$@picture_size or [256, 256]"}
-  after:
-    - {_target_: octmonai.data.FromPictured, keys: pred, scanner: "@profile"}
-steps: $@picture_steps if @picture_size else @native_steps
+network_def: {_target_: octmonai.restoration.networks.Restorer, widths: [32, 48, 64, 96, 96]}
+network: {_target_: octmonai.restoration.model.FringeModel.load, source: "@model", device: "@device"}
 
-preprocessing:
-  _target_: Compose
-  transforms:
-    - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: $@recording.scanner}
-    - {_target_: octmonai.data.Reconstructd, keys: plain, scanner: "@profile"}
-    - {_target_: Compose, transforms: "$@steps['before']"}
-postprocessing: {_target_: Compose, transforms: "$@steps['after']"}
 dataset:
   _target_: Dataset
-  data: $octmonai.data.BScans(@recording, bits=@bits, keys=['image', 'plain'])
-  transform: "@preprocessing"
-inferer: {_target_: SimpleInferer}
+  data: {_target_: octmonai.io.batches.one_volume, inputs: "@dataset_dir"}
+  transform: {_target_: octmonai.data.LoadFringesd, keys: image, scanner: "@scanner", background: "@background"}
+# A volume streams, so these transform one B-scan at a time: "image", and the results.
+preprocessing: {_target_: Compose, transforms: []}
+postprocessing: {_target_: Compose, transforms: []}
+inferer:
+  _target_: octmonai.bundle.ModelInferer
+  metadata: "@_meta_"
+  bits: "@bits"
+  uncertainty: "@uncertainty"
+  texture: "@texture"
+  seed: "@seed"
 evaluator:
-  _target_: SupervisedEvaluator
+  _target_: octmonai.bundle.VolumeEvaluator
   device: "@device"
-  val_data_loader: {_target_: DataLoader, dataset: "@dataset", batch_size: "$1 if @picture_size else 4"}
-  network: $@restoration.model.network
+  dataset: "@dataset"
+  preprocessing: "@preprocessing"
+  network: $@launch.loaded(@network)
   inferer: "@inferer"
   postprocessing: "@postprocessing"
+  writer:
+    _target_: octmonai.restoration.files.bundle_writer
+    folder: "@output_dir"
+    name: "@output_name"
+    uncertainty: "@uncertainty"
 
-initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: [$octmonai.workers.leave_to_first() and @restoration.save_from(@evaluator)]
+initialize: [$@launch.start()]
+run: [$@launch.run(@evaluator.run)]

@@ -6,18 +6,34 @@ output_dir: results
 output_name: restored.nii  # the suffix picks the format
 series: null       # counted from 1, where there are several
 model: "@bundle_root"
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-loaded: $octmonai.load_model(@model, @device)
-network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model"}
-dataset: $octmonai.open_images(@dataset_dir or [], @series)
-save:
-  _target_: octmonai.inference.images.save_restored_images
-  _mode_: callable
-  images: "@dataset"
-  out: $pathlib.Path(@output_dir, @output_name)
-  model: "@loaded"
+launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 
-initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: [$octmonai.workers.leave_to_first() and @save()]
+network_def: {_target_: octmonai.restoration.networks.ImageRestorer}
+network: {_target_: octmonai.restoration.images.ImageModel.load, source: "@model", device: "@device"}
+
+dataset:
+  _target_: Dataset
+  data: {_target_: octmonai.io.batches.one_volume, inputs: "@dataset_dir"}
+  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+# A volume streams, so these transform one B-scan at a time: "image", and the results.
+preprocessing: {_target_: Compose, transforms: []}
+postprocessing: {_target_: Compose, transforms: []}
+inferer:
+  _target_: octmonai.bundle.ModelInferer
+  metadata: "@_meta_"
+evaluator:
+  _target_: octmonai.bundle.VolumeEvaluator
+  device: "@device"
+  dataset: "@dataset"
+  preprocessing: "@preprocessing"
+  network: $@launch.loaded(@network)
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  writer: {_target_: octmonai.restoration.files.ImageWriter, out: "$pathlib.Path(@output_dir, @output_name)"}
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@evaluator.run)]

@@ -1,137 +1,192 @@
 # Adapts the shipped restorer to one scanner. For another method, add its overlay:
 #   --config_file "['configs/train.yaml', 'configs/methods/pix2pix.yaml']"
-imports: [$import octmonai, $import torch]
+imports: [$import octmonai]
 
 dataset_dir: null  # full-depth fringes: a file, a folder, or a list of them
 output_dir: run    # becomes the trained bundle; the run that is there is resumed
 scanner: null      # default: scanner.yaml beside the fringes
 background: []     # recordings without the sample
 bits: null         # one or a list; default: every depth that has something to gain
+model: null        # to start from; default: the shipped one
 max_minutes: null
+epochs: null       # default: the method's own, or as many as max_minutes allows
 split: auto
 seed: 0
+compile: false     # use torch.compile
+overwrite: false   # also replace what is not this job's own earlier result
 
+launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
+
+# The method. An overlay changes these.
 method: restorer
-model: null        # to start from; default: the shipped one
-epochs: null       # default: the method's own, or as many as max_minutes allows
-own_epochs: $200 if @picture_size else 10**6 if @max_minutes else 20
-epoch_length: $None if @picture_size else 200
-batch_size: $1 if @picture_size else 8
-learning_rate: $2.0e-4 if @picture_size else 1.5e-3
-picture_size: null # set for the paper's methods, which map resized pictures
+network_def: "%restorer"
+recipe: "%restorer_recipe"
+picture_size: "@recipe::picture_size"
+batch_size: "@recipe::batch_size"
+learning_rate: "@recipe::learning_rate"
+epoch_length: "@recipe::epoch_length"
+losses: "@recipe::losses"
+discriminator: null
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
-recording:
-  _target_: octmonai.open_recording
-  paths: "@dataset_dir"
-  scanner: "@scanner"
-  background: "@background"
+restorer:
+  _target_: octmonai.restoration.networks.Restorer
+  widths: $octmonai.restoration.training.widths_of(@model)
+
+# Ours works on crops at the recording's own size, and draws a new bit depth for each.
+restorer_recipe:
+  picture_size: null
+  network: {_target_: octmonai.restoration.training.starting_weights, network: "@network_def", model: "@model", device: "@device"}
+  epochs: 20
+  open_ended: true
+  epoch_length: 200
+  batch_size: 8
+  learning_rate: 1.5e-3
+  optimizer: {_target_: octmonai.training.Muon, parameters: $@network.parameters(), lr: "@learning_rate"}
+  schedule: $octmonai.training.warm_then_cosine
+  max_gradient_norm: 1.0
+  losses:
+    - {name: log_squared_error, loss: $octmonai.restoration.losses.log_squared_error, weight: 1.0}
+    - {name: uncertainty, loss: $octmonai.restoration.losses.gaussian_nll, weight: 0.15}
+  val_interval: 2
+  keep_start: true
+  needs_floor: true
+  bits: $@card.bits[-1:]
+  cached: 256
+  cached_validation: 0
+  train:
+    - {_target_: octmonai.restoration.augmentation.RandRequantized, bits: $@card.bits, scanner: "@profile", any_offset: 0.25}
+    - {_target_: octmonai.data.Quantized, keys: image, scanner: "@profile"}
+    - {_target_: octmonai.restoration.transforms.RestorerInputd, keys: image, scanner: "@profile"}
+    - {_target_: octmonai.data.Reconstructd, keys: label, scanner: "@profile"}
+    - {_target_: octmonai.restoration.transforms.SubtractNoiseFloord, keys: label, scanner: "@profile"}
+    - {_target_: octmonai.restoration.augmentation.RandBlockCropd, size: [320, 96], scanner: "@profile"}
+  preprocessing:
+    - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: "@profile"}
+    - {_target_: octmonai.restoration.transforms.RestorerInputd, keys: image, scanner: "@profile"}
+    - {_target_: octmonai.data.Reconstructd, keys: [plain, label], scanner: "@profile"}
+    - {_target_: octmonai.data.Displayd, keys: label, scanner: "@profile"}
+    - {_target_: octmonai.data.ResizePictured, keys: label, spatial_size: [256, 256]}
+  postprocessing:
+    - {_target_: octmonai.restoration.transforms.RestorerOutputd, keys: pred, scanner: "@profile"}
+    - {_target_: octmonai.data.Displayd, keys: pred, scanner: "@profile"}
+    - {_target_: octmonai.data.ResizePictured, keys: pred, spatial_size: [256, 256]}
+
+# The first paper trains all its networks alike, on resized pictures of the plain image.
+paper_recipe:
+  picture_size: [256, 256]
+  network: $@network_def.to(@device)
+  epochs: 200
+  open_ended: false
+  epoch_length: null
+  batch_size: 1
+  learning_rate: 2.0e-4
+  optimizer: {_target_: octmonai.training.gan_adam, network: "@network", lr: "@learning_rate"}
+  schedule: $octmonai.training.constant_then_linear
+  max_gradient_norm: null
+  losses: [{name: l1, loss: {_target_: torch.nn.L1Loss}, weight: 1.0}]
+  val_interval: 1
+  keep_start: false
+  needs_floor: false
+  bits: $@card.bits
+  cached: 4096
+  cached_validation: 48
+  train: "@recipe::preprocessing"
+  preprocessing:
+    - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: "@profile", allow_missing_keys: true}
+    - {_target_: octmonai.data.Reconstructd, keys: [image, plain, label], scanner: "@profile", allow_missing_keys: true}
+    - {_target_: octmonai.data.Displayd, keys: [image, label], scanner: "@profile"}
+    - {_target_: octmonai.data.ResizePictured, keys: [image, label], spatial_size: "@picture_size"}
+  postprocessing: []
+
+recording: {_target_: octmonai.open_recording, paths: "@dataset_dir", scanner: "@scanner", background: "@background"}
 parts: {_target_: octmonai.data.split_recording, recording: "@recording", by: "@split"}
-profile: $octmonai.training.training_profile(@recording, @parts.train, @output_dir, noise=@picture_size is None)
-restorer: $octmonai.training.starting_point(@model)
-network: "@restorer"
-network_def: $octmonai.training.network_to_train(@network, @device)
+profile:
+  _target_: octmonai.restoration.training.training_profile
+  recording: "@recording"
+  indices: $@parts.train
+  output_dir: "@output_dir"
+  noise: "@recipe::needs_floor"
 card:
-  _target_: octmonai.training.describe_model
+  _target_: octmonai.restoration.training.describe_model
   method: "@method"
-  network: "@network"
+  network: $@launch.network
   picture_size: "@picture_size"
   bits: "@bits"
   scanner: "@profile"
   recording: "@recording"
   split: "@parts"
+examples:
+  _target_: octmonai.restoration.datasets.BScans
+  recording: "@recording"
+  indices: $@parts.train
+  bits: "@recipe::bits"
+validation_examples:
+  _target_: octmonai.restoration.datasets.BScans
+  recording: "@recording"
+  indices: $@recording.spread(@parts.validation, @val_bscans)
+  bits: $@card.bits
+  keys: [image, plain, label]
 
-native_steps:
-  train:
-    - {_target_: octmonai.data.RandFringed, bits: $@card.bits, scanner: "@profile", any_offset: 0.25}
-    - {_target_: octmonai.data.Quantized, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.Evidenced, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.Reconstructd, keys: label, scanner: "@profile"}
-    - {_target_: octmonai.data.AboveFloord, keys: label, scanner: "@profile"}
-    - {_target_: octmonai.data.RandBlockCropd, size: [320, 96], scanner: "@profile"}
-  before:
-    - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: "@profile"}
-    - {_target_: octmonai.data.Evidenced, keys: image, scanner: "@profile"}
-    - {_target_: octmonai.data.Reconstructd, keys: [plain, label], scanner: "@profile"}
-    - {_target_: octmonai.data.Displayd, keys: label, scanner: "@profile"}
-    - {_target_: octmonai.data.ResizePictured, keys: label, spatial_size: [256, 256]}
-  after:
-    - {_target_: octmonai.data.Restoredd, keys: pred, scanner: "@profile"}
-    - {_target_: octmonai.data.Displayd, keys: pred, scanner: "@profile"}
-    - {_target_: octmonai.data.ResizePictured, keys: pred, spatial_size: [256, 256]}
-picture_steps:
-  train:
-    - {_target_: octmonai.data.Quantized, keys: [image, plain], scanner: "@profile", allow_missing_keys: true}
-    - {_target_: octmonai.data.Reconstructd, keys: [image, plain, label], scanner: "@profile", allow_missing_keys: true}
-    - {_target_: octmonai.data.Displayd, keys: [image, label], scanner: "@profile"}
-    - {_target_: octmonai.data.ResizePictured, keys: [image, label], spatial_size: "$@picture_size or [256, 256]"}
-  before: "@picture_steps::train"
-  after: []
-steps: $@picture_steps if @picture_size else @native_steps
-# The restorer draws each item's bit depth as it goes.
-examples: "$lambda indices: octmonai.data.BScans(@recording, indices, @card.bits[0 if @picture_size else -1 :])"
-
+network: "@recipe::network"
+optimizer: "@recipe::optimizer"
+schedule: "@recipe::schedule"
+max_gradient_norm: "@recipe::max_gradient_norm"
+default_epochs: "@recipe::epochs"
+discriminator_optimizer: {_target_: octmonai.training.gan_adam, network: "@discriminator", lr: "@learning_rate"}
 train:
-  preprocessing: {_target_: Compose, transforms: "$@steps['train']"}
+  preprocessing: {_target_: Compose, transforms: "@recipe::train"}
   dataset:
     _target_: CacheDataset
-    data: $@examples(@parts.train)
+    data: "@examples"
     transform: "@train::preprocessing"
-    cache_num: $4096 if @picture_size else 256
+    cache_num: "@recipe::cached"
     copy_cache: false
     progress: false
-  inferer: {_target_: SimpleInferer}
+  inferer: {_target_: octmonai.training.MixedPrecisionInferer}
   handlers:
     - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
     - _target_: octmonai.training.Checkpoints
       output_dir: "@output_dir"
-      bundle_root: "@bundle_root"
+      overwrite: "@overwrite"
       card: "@card"
-      settings: "@settings"
+      settings: $@launch.settings
       validator: "@validate::evaluator"
-      keep_start: $@picture_size is None
+      keep_start: "@recipe::keep_start"
     - {_target_: octmonai.training.Progress, checkpoints: "@checkpoints"}
   trainer:
     _target_: octmonai.training.ConditionalTrainer
     device: "@device"
     seed: "@seed"
-    max_epochs: $@epochs or @own_epochs
-    epoch_length: "@epoch_length"
+    compile: "@compile"
     max_minutes: "@max_minutes"
-    fit_to_minutes: $@epochs is None
     dataset: "@train::dataset"
     batch_size: "@batch_size"
-    network: "@network_def"
+    network: "@network"
     inferer: "@train::inferer"
     optimizer: "@optimizer"
     schedule: "@schedule"
     losses: "@losses"
+    train_handlers: "@train::handlers"
+    max_epochs: "@epochs"
+    default_epochs: "@default_epochs"
+    epoch_length: "@epoch_length"
     max_gradient_norm: "@max_gradient_norm"
     discriminator: "@discriminator"
     discriminator_optimizer: "@discriminator_optimizer"
-    train_handlers: "@train::handlers"
+    open_ended: "@recipe::open_ended"
 
-# The paper trains all its networks alike.
-adam: "$lambda module: torch.optim.Adam(module.parameters(), @learning_rate, (0.5, 0.999), fused=True)"
-optimizer: $@adam(@network_def) if @picture_size else octmonai.training.Muon(@network_def.parameters(), @learning_rate)
-schedule: $octmonai.training.constant_then_linear if @picture_size else octmonai.training.warm_then_cosine
-restorer_losses: $octmonai.training.RESTORER_LOSSES
-losses: "@restorer_losses"
-max_gradient_norm: $None if @picture_size else 1.0
-discriminator: null
-discriminator_optimizer: $@discriminator and @adam(@discriminator)
-
-val_interval: $1 if @picture_size else 2
+val_bscans: 12
+val_interval: "@recipe::val_interval"
 validate:
-  preprocessing: {_target_: Compose, transforms: "$@steps['before']"}
-  postprocessing: {_target_: Compose, transforms: "$@steps['after']"}
+  preprocessing: {_target_: Compose, transforms: "@recipe::preprocessing"}
+  postprocessing: {_target_: Compose, transforms: "@recipe::postprocessing"}
   dataset:
     _target_: CacheDataset
-    data: $octmonai.data.BScans(@recording, @recording.spread(@parts.validation, @val_bscans), @card.bits, ['image', 'plain', 'label'])
+    data: "@validation_examples"
     transform: "@validate::preprocessing"
-    cache_num: $48 if @picture_size else 0  # the restorer's evidence is too large to keep
+    cache_num: "@recipe::cached_validation"
     copy_cache: false
     progress: false
   inferer: {_target_: octmonai.training.MixedPrecisionInferer}
@@ -140,24 +195,22 @@ validate:
     _target_: SupervisedEvaluator
     device: "@device"
     val_data_loader: {_target_: DataLoader, dataset: "@validate::dataset"}
-    network: "@network_def"
+    network: "@network"
     inferer: "@validate::inferer"
     postprocessing: "@validate::postprocessing"
     key_val_metric: "@validate::key_metric"
-val_bscans: 12
 
 # What the classical methods run in place of the trainer.
 choices: {}
 tuning:
-  _target_: octmonai.training.tuning.tune
+  _target_: octmonai.restoration.tuning.tune
   card: "@card"
   choices: "@choices"
-  train: {_target_: Dataset, data: $@examples(@parts.train), transform: "@train::preprocessing"}
+  train: {_target_: Dataset, data: "@examples", transform: "@train::preprocessing"}
   validation: "@validate::dataset"
   output_dir: "@output_dir"
-  bundle_root: "@bundle_root"
-  settings: "@settings"
+  settings: $@launch.settings
 
 checkpoints: "@train::handlers::1"
-initialize: [$octmonai.bundle.start('lowbit_restoration')]
-run: ["$octmonai.training.launch(@train::trainer, @checkpoints, 'lowbit_restoration', @settings)"]
+initialize: [$@launch.start()]
+run: ["$octmonai.training.train(@train::trainer, @checkpoints, 'lowbit_restoration', @launch.settings)"]

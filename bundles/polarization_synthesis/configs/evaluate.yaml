@@ -13,12 +13,13 @@ intensity_scale: null  # db or linear, where the files do not say; or else
 intensity_range: null  # the stored values of black and white
 pixel_um: null         # [depth, A-line]; default: the files' own
 wavelength_nm: null
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
+launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 data:
-  _target_: octmonai.recordings.polarization.open_polarization
+  _target_: octmonai.polarization.cohorts.open_polarization
   paths: "@dataset_dir"
   dopu_range: "@dopu_range"
   retardation_range: "@retardation_range"
@@ -27,13 +28,16 @@ data:
   pixel_um: "@pixel_um"
   wavelength_nm: "@wavelength_nm"
 
-initialize: [$octmonai.bundle.start('polarization_synthesis')]
-run:
-  - _target_: octmonai.evaluation.synthesis_report.evaluate_synthesis
-    data: "@data"
-    models: "@model"
-    part: "@part"
-    split: "@split"
-    device: "@device"
-    output_dir: "@output_dir"
-    settings: "@settings"
+report:
+  _target_: octmonai.polarization.evaluate.evaluate_synthesis
+  _mode_: callable
+  data: "@data"
+  models: "@model"
+  part: "@part"
+  split: "@split"
+  device: "@device"
+  output_dir: "@output_dir"
+  settings: $@launch.settings
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@report)]

@@ -1,5 +1,5 @@
 # Writes SYNTHETIC contrast for intensity images, with the model in this bundle or with --model.
-imports: [$import octmonai, $import octmonai.inference.synthesis]
+imports: [$import octmonai]
 
 dataset_dir: null  # images: a file, a folder, or a list of them
 output_dir: synthetic
@@ -9,22 +9,38 @@ intensity_scale: null  # db or linear, where the files do not say; or else
 intensity_range: null  # the stored values of black and white
 pixel_um: null         # [depth, A-line]; default: the files' own
 wavelength_nm: null
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-loaded: $octmonai.inference.synthesis.as_synthesizers(@model, @device)
-network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model", untrained: synthesizer}
-dataset: "@dataset_dir"
+launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
+
+network_def: {_target_: octmonai.polarization.networks.Synthesizer}
+network: {_target_: octmonai.polarization.model.Synthesizers.load, sources: "@model", device: "@device"}
+
+dataset:
+  _target_: Dataset
+  data: {_target_: octmonai.io.batches.image_volumes, inputs: "@dataset_dir", out: "@output_dir"}
+  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+# A volume streams, so these transform one B-scan at a time: "image", and the results.
+preprocessing: {_target_: Compose, transforms: []}
+postprocessing: {_target_: Compose, transforms: []}
 inferer:
-  _target_: octmonai.inference.synthesis_files.save_synthesis
-  _mode_: callable
-  model: "@loaded"
-  series: "@series"
+  _target_: octmonai.bundle.ModelInferer
+  metadata: "@_meta_"
   intensity_scale: "@intensity_scale"
   intensity_range: "@intensity_range"
   pixel_um: "@pixel_um"
   wavelength_nm: "@wavelength_nm"
-evaluator: "$lambda: @inferer(@dataset, @output_dir)"
+evaluator:
+  _target_: octmonai.bundle.VolumeEvaluator
+  device: "@device"
+  dataset: "@dataset"
+  preprocessing: "@preprocessing"
+  network: $@launch.loaded(@network)
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  writer: {_target_: octmonai.polarization.files.SynthesisWriter, folder: "@output_dir"}
 
-initialize: [$octmonai.bundle.start('polarization_synthesis')]
-run: [$@evaluator()]
+initialize: [$@launch.start()]
+run: [$@launch.run(@evaluator.run)]

@@ -6,19 +6,23 @@ output_dir: results
 model: "@bundle_root"
 part: test         # or validation, or all for images that the model was not trained on
 split: auto
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
-images: {_target_: octmonai.recordings.cases.open_labelled, paths: "@dataset_dir"}
+launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
+images: {_target_: octmonai.io.recordings.cases.open_labelled, paths: "@dataset_dir"}
 
-initialize: [$octmonai.bundle.start('tissue_classification')]
-run:
-  - _target_: octmonai.evaluation.classification_report.evaluate_classifier
-    images: "@images"
-    model: "@model"
-    part: "@part"
-    split: "@split"
-    device: "@device"
-    output_dir: "@output_dir"
-    settings: "@settings"
+report:
+  _target_: octmonai.classification.evaluate.evaluate_classifier
+  _mode_: callable
+  images: "@images"
+  model: "@model"
+  part: "@part"
+  split: "@split"
+  device: "@device"
+  output_dir: "@output_dir"
+  settings: $@launch.settings
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@report)]

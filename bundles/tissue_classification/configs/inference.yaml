@@ -1,18 +1,39 @@
 # Writes each image's class to a CSV file, with the model in this bundle or with --model.
-imports: [$import octmonai, $import octmonai.inference.classification, $import pathlib]
+imports: [$import octmonai, $import pathlib]
 
 dataset_dir: null  # images: a file, a folder, or a list of them
 output_dir: results
 output_name: classes.csv
 model: "@bundle_root"
+series: null       # counted from 1, where a file has several
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-loaded: $octmonai.inference.classification.as_classifier(@model, @device)
-network_def: {_target_: octmonai.inference.model.plain_network, folders: "@model", untrained: classifier}
-dataset: "@dataset_dir"
-inferer: {_target_: octmonai.inference.classification.save_classes, _mode_: callable, model: "@loaded"}
-evaluator: "$lambda: @inferer(@dataset, pathlib.Path(@output_dir, @output_name))"
+launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
 
-initialize: [$octmonai.bundle.start('tissue_classification')]
-run: [$@evaluator()]
+network_def: {_target_: octmonai.classification.networks.Classifier}
+network: {_target_: octmonai.classification.model.ClassifierModel.load, source: "@model", device: "@device"}
+
+dataset:
+  _target_: Dataset
+  data: {_target_: octmonai.classification.files.image_files, inputs: "@dataset_dir"}
+  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+# A volume streams, so these transform one B-scan at a time: "image", and the results.
+preprocessing: {_target_: Compose, transforms: []}
+postprocessing: {_target_: Compose, transforms: []}
+inferer:
+  _target_: octmonai.bundle.ModelInferer
+  metadata: "@_meta_"
+evaluator:
+  _target_: octmonai.bundle.VolumeEvaluator
+  device: "@device"
+  dataset: "@dataset"
+  preprocessing: "@preprocessing"
+  network: $@launch.loaded(@network)
+  inferer: "@inferer"
+  postprocessing: "@postprocessing"
+  writer: {_target_: octmonai.classification.files.ClassWriter, out: "$pathlib.Path(@output_dir, @output_name)"}
+
+initialize: [$@launch.start()]
+run: [$@launch.run(@evaluator.run)]

@@ -1,5 +1,5 @@
 # Trains the last layer of ImageNet's ResNet-18, or all of it, on labelled images.
-imports: [$import octmonai, $import octmonai.training.classifier, $import torch]
+imports: [$import octmonai]
 
 dataset_dir: null  # a folder with one for each class, or a CSV manifest
 output_dir: run    # becomes the trained bundle; the run that is there is resumed
@@ -8,82 +8,83 @@ fine_tune: false   # train every layer
 max_minutes: null
 split: auto        # or subject, or image
 seed: 0
+compile: false     # use torch.compile
 epochs: 24
 batch_size: 32
 learning_rate: 1.0e-3  # of the last layer; when fine-tuning, the rest get a tenth
+overwrite: false   # also replace what is not this job's own earlier result
 
-bundle_root: $octmonai.bundle.root()
-device: {_target_: octmonai.networks.hardware.default_device}
-settings: $octmonai.bundle.settings()
-images: {_target_: octmonai.recordings.cases.open_labelled, paths: "@dataset_dir"}
+launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+bundle_root: $@launch.root
+device: {_target_: octmonai.models.hardware.default_device}
+images: {_target_: octmonai.io.recordings.cases.open_labelled, paths: "@dataset_dir"}
 parts: {_target_: octmonai.data.split_cases, cases: "@images", by: "@split", test: 0.3, validation: 0.1}
+network_def: {_target_: octmonai.classification.networks.Classifier, classes: $len(@images.classes)}
+network: $@network_def.to(@device)
 card:
-  _target_: octmonai.training.describe_classifier
-  method: $'resnet18_fine_tuned' if @fine_tune else 'resnet18'
+  _target_: octmonai.classification.training.describe_classifier
+  network: $@launch.network
+  fine_tune: "@fine_tune"
   images: "@images"
   split: "@parts"
-network_def:
-  _target_: octmonai.networks.classifier.pretrained_classifier
-  classes: $len(@card.classes)
+examples:
+  _target_: octmonai.classification.training.Examples
+  images: "@images"
+  split: "@parts"
+  network: "@network"
+  arguments: $@card.arguments
+  fine_tune: "@fine_tune"
   weights: "@weights"
-  device: "@device"
 
-# A frozen network's features are computed once, and the epochs then see only those.
-pictures: "$lambda indices: octmonai.data.LabelledPictures(@images, indices)"
-features: "$lambda indices: octmonai.data.as_features(@pictures(indices), @network_def)"
-train_features: $@features(@parts.train)
-inferer: "$lambda batch, network: (network if @fine_tune else network.head)(batch)"
-optimizer:
-  _target_: torch.optim.Adam
-  params: "$[{'params': @network_def.head.parameters()}] + [{'params': @network_def.resnet.parameters(), 'share': 0.1}] * @fine_tune"
-  lr: "@learning_rate"
-  fused: true
-
+optimizer: {_target_: torch.optim.Adam, params: $@examples.parameters, lr: "@learning_rate", fused: true}
+schedule: $octmonai.training.constant_then_linear
+losses: $@examples.losses
 train:
   dataset:
     _target_: CacheDataset
-    data: $@pictures(@parts.train) if @fine_tune else @train_features
-    cache_num: $2048 * @fine_tune
+    data: $@examples.train
+    cache_num: 2048
     as_contiguous: false  # a grey picture's three channels share their memory
     progress: false
-  inferer: "@inferer"
+  inferer: $@examples.inferer
   handlers:
     - {_target_: ValidationHandler, validator: "@validate::evaluator", interval: "@val_interval"}
     - _target_: octmonai.training.Checkpoints
       output_dir: "@output_dir"
-      bundle_root: "@bundle_root"
+      overwrite: "@overwrite"
       card: "@card"
-      settings: "@settings"
+      settings: $@launch.settings
       validator: "@validate::evaluator"
     - {_target_: octmonai.training.Progress, checkpoints: "@checkpoints"}
   trainer:
     _target_: octmonai.training.ConditionalTrainer
     device: "@device"
     seed: "@seed"
-    max_epochs: "@epochs"
+    compile: "@compile"
     max_minutes: "@max_minutes"
     dataset: "@train::dataset"
     batch_size: "@batch_size"
-    network: "@network_def"
+    network: "@network"
     inferer: "@train::inferer"
     optimizer: "@optimizer"
-    schedule: $octmonai.training.constant_then_linear
-    losses: $octmonai.training.classifier.prepare_head(@network_def.head, @train_features)
+    schedule: "@schedule"
+    losses: "@losses"
     train_handlers: "@train::handlers"
+    max_epochs: "@epochs"
 
 val_interval: 1
 validate:
-  dataset: {_target_: Dataset, data: $(@pictures if @fine_tune else @features)(@parts.validation)}
+  dataset: {_target_: Dataset, data: $@examples.validation}
+  inferer: $@examples.inferer
+  key_metric: {likelihood: {_target_: octmonai.training.MeanScore, score: $octmonai.classification.training.log_likelihood}}
   evaluator:
     _target_: SupervisedEvaluator
     device: "@device"
     val_data_loader: {_target_: DataLoader, dataset: "@validate::dataset", batch_size: "@batch_size"}
-    network: "@network_def"
+    network: "@network"
     inferer: "@validate::inferer"
     key_val_metric: "@validate::key_metric"
-  inferer: "@inferer"
-  key_metric: {likelihood: {_target_: octmonai.training.MeanScore, score: $octmonai.training.classifier.log_likelihood}}
 
 checkpoints: "@train::handlers::1"
-initialize: [$octmonai.bundle.start('tissue_classification')]
-run: ["$octmonai.training.launch(@train::trainer, @checkpoints, 'tissue_classification', @settings)"]
+initialize: [$@launch.start()]
+run: ["$octmonai.training.train(@train::trainer, @checkpoints, 'tissue_classification', @launch.settings)"]

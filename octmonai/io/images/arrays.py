@@ -10,8 +10,8 @@ import numpy as np
 
 from octmonai.errors import InputError, reading
 from octmonai.io.containers import open_stored
-from octmonai.io.facts import Facts
 from octmonai.io.images.file import DAMAGED, ImageFile, grey, whole_range
+from octmonai.io.metadata import ImageMetadata
 from octmonai.io.stored import Stored
 
 _MICROMETRES = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6} | dict.fromkeys(
@@ -21,8 +21,12 @@ _MICROMETRES = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6} | dict
 
 def open_npy(path: Path) -> list[ImageFile]:
     stored, beside = open_stored(path), path.with_suffix(".json")
-    ours = beside.is_file() and beside.stat().st_size < 2**16 and Facts.parse(beside.read_bytes())
-    return [_volume(stored, ours or Facts(), flipped=stored.transposed)]
+    ours = (
+        beside.is_file()
+        and beside.stat().st_size < 2**16
+        and ImageMetadata.parse(beside.read_bytes())
+    )
+    return [_volume(stored, ours or ImageMetadata(), flipped=stored.transposed)]
 
 
 def open_tiff(path: Path) -> list[ImageFile]:
@@ -31,12 +35,12 @@ def open_tiff(path: Path) -> list[ImageFile]:
     stored = open_stored(path)
     with reading(path, DAMAGED), tifffile.TiffFile(path) as file:
         page, imagej = file.pages.first, file.imagej_metadata or {}
-        facts = Facts.parse(imagej.get("Info")) or Facts()
+        metadata = ImageMetadata.parse(imagej.get("Info")) or ImageMetadata()
         # ImageJ keeps our comment as it was, whatever is then done to the image.
         if any(sizes := _ome_sizes(file) if file.is_ome else _imagej_sizes(file)):
-            pairs = zip(sizes, facts.spacing_um, strict=True)
+            pairs = zip(sizes, metadata.spacing_um, strict=True)
             same = all((a and b and abs(a / b - 1) < 1e-4) or a == b for a, b in pairs)
-            facts = facts if same else facts.changed(spacing_um=sizes)
+            metadata = metadata if same else metadata.changed(spacing_um=sizes)
         colour_axis, palette = page.axes.find("S"), page.colormap if page.photometric == 3 else None
         inverted = (
             page.photometric == 0
@@ -53,7 +57,7 @@ def open_tiff(path: Path) -> list[ImageFile]:
         return ~plane if inverted else plane
 
     shape = (stored.shape[0], page.imagelength, page.imagewidth)
-    return [_described(stored, shape, pixels, facts)]
+    return [_described(stored, shape, pixels, metadata)]
 
 
 def _imagej_sizes(file: Any) -> tuple[float | None, ...]:
@@ -63,7 +67,7 @@ def _imagej_sizes(file: Any) -> tuple[float | None, ...]:
     across, down = file.pages.first.resolution
     sizes = stated.get("spacing", 0), down and 1 / down, across and 1 / across
     return tuple(
-        _MICROMETRES.get(u, 0) * size or None for u, size in zip(units, sizes, strict=True)
+        _MICROMETRES.get(str(u), 0) * size or None for u, size in zip(units, sizes, strict=True)
     )
 
 
@@ -78,6 +82,16 @@ def _ome_sizes(file: Any) -> tuple[float | None, ...]:
     )
 
 
+def nifti_comment(path: Path) -> ImageMetadata | None:
+    """Ours, if the file has one."""
+    import nibabel
+
+    with reading(path, DAMAGED):
+        extensions = nibabel.load(path).header.extensions  # type: ignore[attr-defined]
+    comments = (bytes(each.content).rstrip(b"\0") for each in extensions if each.get_code() == 6)
+    return next(filter(None, map(ImageMetadata.parse, comments)), None)
+
+
 def open_nifti(path: Path) -> list[ImageFile]:
     """Voxel axes x, y and z are the A-lines, the depths and the B-scans."""
     import nibabel
@@ -90,29 +104,24 @@ def open_nifti(path: Path) -> list[ImageFile]:
         )
     with reading(path, DAMAGED):
         header: Any = nibabel.load(path).header  # type: ignore[attr-defined]
-        comments = (
-            Facts.parse(bytes(e.content).rstrip(b"\0"))
-            for e in header.extensions
-            if e.get_code() == 6
-        )
-        ours = next(filter(None, comments), None)
-        facts, columns = ours or Facts(), header.get_best_affine()[:3, 2::-1]
+        ours = nifti_comment(path)
+        metadata, columns = ours or ImageMetadata(), header.get_best_affine()[:3, 2::-1]
         sizes = np.linalg.norm(columns, axis=0)
         # Most writers leave the unit out. A depth of some micrometres says that they meant mm.
         if unit := _MICROMETRES.get(header.get_xyzt_units()[0], 1e3 * (5e-4 < sizes[1] < 0.05)):
             bscan, depth, aline = (float(f"{unit * size:.6g}") for size in sizes)
             known = ours.spacing_um[0] if ours else len(stored.shape) > 2 and stored.shape[-3] > 1
-            facts = facts.changed(spacing_um=(bscan if known else None, depth, aline))
+            metadata = metadata.changed(spacing_um=(bscan if known else None, depth, aline))
         if header["sform_code"] or header["qform_code"]:
             origin = header.get_best_affine()[:3, 3] * [-1, -1, 1] * (unit or 1e3) / 1e3
-            facts = facts.changed(origin_mm=(origin + 0).tolist())
-            facts = facts.changed(
+            metadata = metadata.changed(origin_mm=(origin + 0).tolist())
+            metadata = metadata.changed(
                 directions=((columns / sizes).T * [-1, -1, 1] + 0).round(6).tolist()
             )
-    return [_volume(stored, facts, flipped=False)]
+    return [_volume(stored, metadata, flipped=False)]
 
 
-def _volume(stored: Stored, facts: Facts, flipped: bool) -> ImageFile:
+def _volume(stored: Stored, metadata: ImageMetadata, flipped: bool) -> ImageFile:
     """`flipped` says that the axes lie in storage as (aline, depth, bscan)."""
     shape = stored.shape[::-1] if flipped else stored.shape
     if len(shape) < 2 or any(size > 1 for size in shape[:-3]):
@@ -126,11 +135,11 @@ def _volume(stored: Stored, facts: Facts, flipped: bool) -> ImageFile:
     def read(index: int) -> np.ndarray:
         return (planes(index).T if flipped else planes(index)).reshape(volume[1:])
 
-    return _described(stored, volume, read, facts)
+    return _described(stored, volume, read, metadata)
 
 
 def _described(
-    stored: Stored, shape: Any, read: Callable[[int], np.ndarray], facts: Facts
+    stored: Stored, shape: Any, read: Callable[[int], np.ndarray], metadata: ImageMetadata
 ) -> ImageFile:
     def native(index: int) -> np.ndarray:
         image = read(index)
@@ -140,8 +149,8 @@ def _described(
         return image.astype(np.float32 if half else image.dtype.newbyteorder("="), copy=False)
 
     file = ImageFile(
-        stored.path, stored.format, shape, lambda at: grey(native(at), stored.path), facts
+        stored.path, stored.format, shape, lambda at: grey(native(at), stored.path), metadata
     )
     first = native(0)
-    facts = facts.changed(levels=facts.levels or whole_range(first.dtype))
-    return replace(file, facts=facts, colours=native if first.ndim > 2 else None)
+    metadata = metadata.changed(levels=metadata.levels or whole_range(first.dtype))
+    return replace(file, metadata=metadata, colours=native if first.ndim > 2 else None)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import InputError, note, reading
-from octmonai.io.facts import Facts, Identity, Levels, SourceFrame
 from octmonai.io.images.dicom_geometry import lay_out, source_frame
 from octmonai.io.images.dicom_header import (
     discreetly,
@@ -17,6 +16,7 @@ from octmonai.io.images.dicom_header import (
     read_header,
 )
 from octmonai.io.images.file import DAMAGED, ImageFile, check_size, grey
+from octmonai.io.metadata import Identity, ImageMetadata, IntensityScale, SourceFrame
 
 PATTERN_CODES = {  # context group 4272
     "raster": "128280",
@@ -72,22 +72,22 @@ def as_volumes(files: Sequence[ImageFile]) -> list[list[ImageFile]]:
 def as_measured(file: ImageFile) -> ImageFile:
     """If octmonai made this DICOM file from decibels or linear intensities, those again, as far
     as they lay between black and white. Any other file is returned as it is."""
-    grey_levels = file.facts.levels
+    grey_levels = file.metadata.levels
     if file.format != "DICOM" or not grey_levels or grey_levels.scale != "display":
         return file
     with discreetly():
-        own = Facts.parse(read_header(file.path).get("ImageComments"))
+        own = ImageMetadata.parse(read_header(file.path).get("ImageComments"))
     if not (own and (levels := own.levels) and levels.range and levels.scale != "display"):
         return file
     return replace(
         file,
         read=lambda index: levels.from_picture(grey_levels.to_picture(file.read(index))),
-        facts=file.facts.changed(levels=levels),
+        metadata=file.metadata.changed(levels=levels),
     )
 
 
 def _stack(path: Path, header: Any, frames: list[SourceFrame]) -> ImageFile:
-    frames, facts, _ = lay_out(frames, _stated_facts(header, frames), header.Columns)
+    frames, metadata, _ = lay_out(frames, _stated_facts(header, frames), header.Columns)
     known = {key: _text(header[key]) for key in _IDENTITY if header.get(key)}
     if acquired := _acquired(header):
         known["AcquisitionDateTime"] = acquired
@@ -99,12 +99,12 @@ def _stack(path: Path, header: Any, frames: list[SourceFrame]) -> ImageFile:
     key = (
         header.get("SeriesInstanceUID") or path,
         whole,
-        facts.laterality,
-        facts.pattern,
+        metadata.laterality,
+        metadata.pattern,
         shape[1:],
     )
     read = _reader(path, header, frames)
-    return ImageFile(path, "DICOM", shape, read, facts, identity, (str(key), frames[0].instance))
+    return ImageFile(path, "DICOM", shape, read, metadata, identity, (str(key), frames[0].instance))
 
 
 def _reader(path: Path, header: Any, frames: list[SourceFrame]) -> Callable[[int], np.ndarray]:
@@ -131,7 +131,7 @@ def _volume(files: Sequence[ImageFile]) -> list[ImageFile]:
             owners[frame] = file, index
             if (twin := seen.setdefault(frame._replace(path=Path()), file.path)) != file.path:
                 raise InputError(f"{file.path} and {twin} are one DICOM image twice. Remove one.")
-    frames, facts, fault = lay_out(list(owners), first.facts, first.shape[2])
+    frames, metadata, fault = lay_out(list(owners), first.metadata, first.shape[2])
     with discreetly():
         parts = read_header(first.path).get("InConcatenationTotalNumber") or 0
     if len(frames) > len(files) < parts:
@@ -145,16 +145,16 @@ def _volume(files: Sequence[ImageFile]) -> list[ImageFile]:
             f"{first.path.parent}: {fault}. Give each file of one scan once, or export it again."
         )
     geometry = ("directions", "origin_mm", "pattern", "fundus_lines")
-    shared = {key: getattr(facts, key) for key in geometry}
+    shared = {key: getattr(metadata, key) for key in geometry}
 
     def bscan(frame: SourceFrame) -> ImageFile:
         file, index = owners[frame]
-        spacing = (facts.spacing_um[0], *file.facts.spacing_um[1:])
+        spacing = (metadata.spacing_um[0], *file.metadata.spacing_um[1:])
         return replace(
             file,
             shape=(1, *file.shape[1:]),
             read=lambda _: file.read(index),
-            facts=file.facts.model_copy(update=shared | {"spacing_um": spacing}),
+            metadata=file.metadata.model_copy(update=shared | {"spacing_um": spacing}),
             identity=replace(file.identity, sources=(frame,)),
         )
 
@@ -175,13 +175,13 @@ def _acquired(header: Any) -> str:
     return str(next(filter(None, times), ""))
 
 
-def _stated_facts(header: Any, frames: list[SourceFrame]) -> Facts:
+def _stated_facts(header: Any, frames: list[SourceFrame]) -> ImageMetadata:
     """All but what the frames' places show."""
     index = frames[0].number - 1
-    facts = Facts.parse(header.get("ImageComments")) or Facts()
+    metadata = ImageMetadata.parse(header.get("ImageComments")) or ImageMetadata()
     measures = functional_group(header, "PixelMeasuresSequence", index)
     step = 1000 * float(measures.get("SpacingBetweenSlices") or 0)
-    if len(frames) > 1 and not step and not facts.description:
+    if len(frames) > 1 and not step and not metadata.description:
         step = 1000 * float(measures.get("SliceThickness") or 0)
     if all(frame.spacing for frame in frames):
         # Circles and lines in one file differ in width, and then no one size is true.
@@ -191,7 +191,9 @@ def _stated_facts(header: Any, frames: list[SourceFrame]) -> Facts:
             for size in sizes
         )
         if depth or aline:
-            facts = facts.changed(spacing_um=(round(step, 6) or facts.spacing_um[0], depth, aline))
+            metadata = metadata.changed(
+                spacing_um=(round(step, 6) or metadata.spacing_um[0], depth, aline)
+            )
     code = next((c.get("CodeValue") for c in header.get("ScanPatternTypeCodeSequence") or []), "")
     patterns = {value: name for name, value in PATTERN_CODES.items()} | {_CUBE: "raster"}
     sides = (
@@ -199,8 +201,8 @@ def _stated_facts(header: Any, frames: list[SourceFrame]) -> Facts:
         header.get("ImageLaterality"),
         header.get("Laterality"),
     )
-    return facts.changed(
-        levels=Levels(scale="display", range=(0, 2**header.BitsStored - 1)),
+    return metadata.changed(
+        levels=IntensityScale(scale="display", range=(0, 2**header.BitsStored - 1)),
         laterality=next((side for side in sides if side in ("L", "R")), None),
-        pattern=patterns.get(code, facts.pattern),
+        pattern=patterns.get(code, metadata.pattern),
     )

@@ -7,13 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.io.facts import Facts, Pattern, SourceFrame, are_parallel, from_fundus_lines
 from octmonai.io.images.dicom_header import functional_group
+from octmonai.io.metadata import (
+    ImageMetadata,
+    Pattern,
+    SourceFrame,
+    are_parallel,
+    from_fundus_lines,
+)
 
 
 class Layout(NamedTuple):
     frames: list[SourceFrame]  # in order
-    facts: Facts
+    metadata: ImageMetadata
     fault: str = ""  # what is missing or doubled
 
 
@@ -46,7 +52,7 @@ def source_frame(path: Path, header: Any, index: int) -> SourceFrame:
     )
 
 
-def lay_out(frames: Sequence[SourceFrame], facts: Facts, alines: int) -> Layout:
+def lay_out(frames: Sequence[SourceFrame], metadata: ImageMetadata, alines: int) -> Layout:
     """A raster is put in order of position, running the way that its frames are numbered. Other
     patterns go by those numbers alone, and have no step."""
     frames = sorted(frames, key=lambda frame: (frame.in_stack, frame.instance, frame.number))
@@ -55,29 +61,31 @@ def lay_out(frames: Sequence[SourceFrame], facts: Facts, alines: int) -> Layout:
     varied = placed and len({(frame.position, frame.cosines) for frame in frames}) > 1
     lines = np.array([frame.line for frame in frames if frame.line])
     lines = lines if len(lines) == len(frames) else lines[:0]
-    if facts.pattern in (None, "raster"):
-        facts = facts.changed(pattern=_pattern(frames, lines, alines) or facts.pattern)
-    facts = facts.changed(origin_mm=frames[0].position or (0, 0, 0))
+    if metadata.pattern in (None, "raster"):
+        metadata = metadata.changed(pattern=_pattern(frames, lines, alines) or metadata.pattern)
+    metadata = metadata.changed(origin_mm=frames[0].position or (0, 0, 0))
     if cosines := frames[0].cosines:
         along, down = np.reshape(cosines, (2, 3))
         across = np.cross(along, down)
-        if facts.description:  # one of ours, which knows the way even with no step to show it
-            across *= np.sign(across @ facts.directions[0]) or 1
-        facts = facts.changed(directions=((across + 0).tolist(), down.tolist(), along.tolist()))
+        if metadata.description:  # one of ours, which knows the way even with no step to show it
+            across *= np.sign(across @ metadata.directions[0]) or 1
+        metadata = metadata.changed(
+            directions=((across + 0).tolist(), down.tolist(), along.tolist())
+        )
     by_lines = len(lines) and not varied and (len(frames) > 1 or not cosines)
     if by_lines and not any(frame.curved for frame in frames):
-        facts = facts.changed(**from_fundus_lines(lines))
-    if facts.pattern in (None, "raster") and len(frames) > 1:
+        metadata = metadata.changed(**from_fundus_lines(lines))
+    if metadata.pattern in (None, "raster") and len(frames) > 1:
         if varied:
-            normal = np.array(facts.directions[0])
+            normal = np.array(metadata.directions[0])
             offsets = 1000 * np.array([frame.position for frame in frames]) @ normal
             if np.ptp(offsets) > 0:
-                return _by_position(frames, facts, offsets)
+                return _by_position(frames, metadata, offsets)
         elif by_lines and np.ptp(lines, axis=0).any():
-            return _by_line(frames, facts, lines, alines)
-    fault = "" if facts.pattern in ("line", "circle") else _misnumbered(frames)
-    stepless = fault or facts.pattern not in (None, "raster")
-    return Layout(frames, _with_step(facts, None) if stepless else facts, fault)
+            return _by_line(frames, metadata, lines, alines)
+    fault = "" if metadata.pattern in ("line", "circle") else _misnumbered(frames)
+    stepless = fault or metadata.pattern not in (None, "raster")
+    return Layout(frames, _with_step(metadata, None) if stepless else metadata, fault)
 
 
 def _pattern(frames: list[SourceFrame], lines: np.ndarray, alines: int) -> Pattern | None:
@@ -103,29 +111,35 @@ def _pattern(frames: list[SourceFrame], lines: np.ndarray, alines: int) -> Patte
     return "cross" if len(frames) == 2 else "radial"
 
 
-def _by_position(frames: list[SourceFrame], facts: Facts, offsets_um: np.ndarray) -> Layout:
+def _by_position(
+    frames: list[SourceFrame], metadata: ImageMetadata, offsets_um: np.ndarray
+) -> Layout:
     way = _way(offsets_um)
     frames, step, fault = _sorted(frames, way * offsets_um, rounding=1)
-    across = (way * np.array(facts.directions[0]) + 0).tolist()
-    facts = facts.changed(origin_mm=frames[0].position, directions=(across, *facts.directions[1:]))
-    return Layout(frames, _with_step(facts, step), fault)
+    across = (way * np.array(metadata.directions[0]) + 0).tolist()
+    metadata = metadata.changed(
+        origin_mm=frames[0].position, directions=(across, *metadata.directions[1:])
+    )
+    return Layout(frames, _with_step(metadata, step), fault)
 
 
-def _by_line(frames: list[SourceFrame], facts: Facts, lines: np.ndarray, alines: int) -> Layout:
+def _by_line(
+    frames: list[SourceFrame], metadata: ImageMetadata, lines: np.ndarray, alines: int
+) -> Layout:
     x, y = (lines[:, 2:] - lines[:, :2]).mean(axis=0)
     length = np.hypot(x, y)
     offsets = (lines[:, :2] + lines[:, 2:]) / 2 @ (-y, x) / (length or 1)
     if not np.ptp(offsets):
-        return Layout(frames, facts, _misnumbered(frames))
+        return Layout(frames, metadata, _misnumbered(frames))
     frames, step, fault = _sorted(frames, _way(offsets) * offsets, (lines == lines.round()).all())
-    facts = facts.changed(**from_fundus_lines(np.array([frame.line for frame in frames])))
-    stated, _, aline = facts.spacing_um
+    metadata = metadata.changed(**from_fundus_lines(np.array([frame.line for frame in frames])))
+    stated, _, aline = metadata.spacing_um
     if not step:
-        return Layout(frames, _with_step(facts, None), fault)
+        return Layout(frames, _with_step(metadata, None), fault)
     # The line's length on the photograph is the B-scan's width, which gives the scale.
     step *= (aline or 0) * (alines - 1) / length
     agrees = stated and (not step or abs(step - stated) < 0.05 * stated)
-    return Layout(frames, _with_step(facts, stated if agrees else step))
+    return Layout(frames, _with_step(metadata, stated if agrees else step))
 
 
 def _way(offsets: np.ndarray) -> int:
@@ -167,5 +181,5 @@ def _pair(first: SourceFrame, second: SourceFrame) -> str:
     return f"{first.path.name} and {second.path.name}"
 
 
-def _with_step(facts: Facts, step_um: float | None) -> Facts:
-    return facts.changed(spacing_um=(round(step_um or 0, 6) or None, *facts.spacing_um[1:]))
+def _with_step(metadata: ImageMetadata, step_um: float | None) -> ImageMetadata:
+    return metadata.changed(spacing_um=(round(step_um or 0, 6) or None, *metadata.spacing_um[1:]))

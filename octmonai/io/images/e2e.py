@@ -13,9 +13,9 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError, reading
-from octmonai.io.facts import Facts, Identity, are_parallel, from_fundus_lines
 from octmonai.io.images.file import DAMAGED, ImageFile
 from octmonai.io.images.heidelberg import LINEAR, without_fill
+from octmonai.io.metadata import Identity, ImageMetadata, are_parallel, from_fundus_lines
 
 _PREFIX, _PREFIX_BYTES = b"E2EMultipleVolumeFile", 64
 _DIRECTORY, _ENTRY = struct.Struct("<12s24x3I4x"), struct.Struct("<4I4i2H2I")
@@ -35,7 +35,7 @@ class _Item(NamedTuple):
 class _Geometry(NamedTuple):
     line: tuple[float, ...]  # in degrees on the fundus: start x, start y, end x, end y
     depth_mm: float
-    count: int  # of B-scans in the series
+    bscans: int  # in the series
     number: int
 
 
@@ -119,7 +119,7 @@ def _series(path: Path, file: BinaryIO, items: list[_Item], person: dict[str, st
 
     geometry = {i.bscan: _geometry(_content(file, i)) for i in items if i.kind == _GEOMETRY}
     images = {item.bscan: item for item in reversed(items) if item.kind == _IMAGE and item.is_oct}
-    count = max(len(images), *(each.count for each in geometry.values()))
+    count = max(len(images), *(each.bscans for each in geometry.values()))
     if (
         len(order := sorted(images.keys() & geometry, key=lambda n: (geometry[n].number, n)))
         < count
@@ -135,7 +135,7 @@ def _series(path: Path, file: BinaryIO, items: list[_Item], person: dict[str, st
     if "circ" in first(_PATTERN)[8:].decode("utf-16-le", "replace").lower():
         pattern = "circle-radial" if pattern == "radial" else "circle"
     # Across the eye the file gives degrees, which are no micrometres without the eye's length.
-    facts = Facts(levels=LINEAR).changed(
+    metadata = ImageMetadata(levels=LINEAR).changed(
         spacing_um=(None, 1000 * geometry[order[0]].depth_mm or None, None),
         laterality={b"R": "R", b"L": "L"}.get(first(_EYE)[14:15]),
         pattern=pattern,
@@ -150,4 +150,4 @@ def _series(path: Path, file: BinaryIO, items: list[_Item], person: dict[str, st
             return intensities(words.reshape(depths, alines))
 
     shape, key = (count, depths, alines), f"{path} {items[0].series}"
-    return ImageFile(path, "Heidelberg .e2e", shape, read, facts, Identity(person), (key, 0))
+    return ImageFile(path, "Heidelberg .e2e", shape, read, metadata, Identity(person), (key, 0))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.facts import Facts, Identity, Levels
+from octmonai.io.metadata import Identity, ImageMetadata, IntensityScale
 from octmonai.signal.picking import evenly
 
 MAX_PIXELS = 2**26
@@ -23,7 +23,7 @@ class ImageFile:
     format: str
     shape: tuple[int, int, int]  # (bscan, depth, aline)
     read: Callable[[int], np.ndarray]
-    facts: Facts
+    metadata: ImageMetadata
     identity: Identity = field(default_factory=Identity)
     series: tuple[str, int] | None = field(default=None, repr=False)  # which, and the place in it
     colours: Callable[[int], np.ndarray] | None = None  # reads any colours too, on a last axis
@@ -32,11 +32,11 @@ class ImageFile:
         check_size(self.path, *self.shape[1:])
 
     @cached_property
-    def levels(self) -> Levels:
-        return levels_of(self.facts.levels, map(self.read, evenly(self.shape[0], 8)))
+    def levels(self) -> IntensityScale:
+        return levels_of(self.metadata.levels, map(self.read, evenly(self.shape[0], 8)))
 
 
-def levels_of(stated: Levels | None, images: Iterable[np.ndarray]) -> Levels:
+def levels_of(stated: IntensityScale | None, images: Iterable[np.ndarray]) -> IntensityScale:
     """As they are stated, or else as the values suggest."""
     if stated and stated.range:
         return stated
@@ -44,7 +44,7 @@ def levels_of(stated: Levels | None, images: Iterable[np.ndarray]) -> Levels:
     black, middle, white = map(float, np.percentile(values, [0.1, 50, 100]))
     scale = stated.scale if stated else "dbfs" if middle < 0 else "display"
     black = middle - 20 if scale == "dbfs" else black
-    return Levels(scale=scale, range=(black, max(white, black + 1e-9)))
+    return IntensityScale(scale=scale, range=(black, max(white, black + 1e-9)))
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -55,10 +55,10 @@ def check_size(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def whole_range(dtype: np.dtype) -> Levels | None:
+def whole_range(dtype: np.dtype) -> IntensityScale | None:
     """Unsigned integers are a picture from 0 to their largest value. Other types do not say."""
     unsigned = dtype.kind == "u" and dtype.itemsize <= 2
-    return Levels(scale="display", range=(0, np.iinfo(dtype).max)) if unsigned else None
+    return IntensityScale(scale="display", range=(0, np.iinfo(dtype).max)) if unsigned else None
 
 
 def grey(pixels: np.ndarray, path: Path) -> np.ndarray:

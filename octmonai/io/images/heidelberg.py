@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 
 from octmonai.errors import reading
-from octmonai.io.facts import Facts, Identity, Levels, are_parallel, from_fundus_lines
 from octmonai.io.images.file import DAMAGED, ImageFile
+from octmonai.io.metadata import (
+    Identity,
+    ImageMetadata,
+    IntensityScale,
+    are_parallel,
+    from_fundus_lines,
+)
 
-LINEAR = Levels(scale="linear", range=(0, 1))
+LINEAR = IntensityScale(scale="linear", range=(0, 1))
 _EYES = {"OD": "R", "OS": "L"}
 _VOL_PATTERNS = {1: "line", 2: "circle", 3: "raster", 4: "raster", 5: "radial", 6: "circle-radial"}
 
@@ -27,7 +33,7 @@ def open_vol(path: Path) -> list[ImageFile]:
         )
         step = vol.distance if parallel and vol.n_bscans > 1 else 0
         mixed = pattern == "circle-radial"  # whose lines and circles differ in length
-        facts = Facts(
+        metadata = ImageMetadata(
             levels=LINEAR,
             spacing_um=(
                 1000 * step or None,
@@ -44,7 +50,7 @@ def open_vol(path: Path) -> list[ImageFile]:
     def read(index: int) -> np.ndarray:
         return without_fill(parsed().bscans[index].data)
 
-    return [ImageFile(path, "Heidelberg .vol", shape, read, facts, Identity(known))]
+    return [ImageFile(path, "Heidelberg .vol", shape, read, metadata, Identity(known))]
 
 
 @lru_cache(maxsize=2)

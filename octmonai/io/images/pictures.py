@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import reading
-from octmonai.io.facts import Facts
 from octmonai.io.images.file import DAMAGED, ImageFile, check_size, grey, whole_range
+from octmonai.io.metadata import ImageMetadata
 
 _ORIENTATION = 0x0112
 
@@ -17,7 +17,7 @@ def open_picture(path: Path) -> list[ImageFile]:
     with reading(path, DAMAGED), Image.open(path, formats=["PNG", "JPEG"]) as header:
         check_size(path, header.height, header.width)
         kind, shape = header.format, header.size[::-1]
-        facts = Facts.parse(header.info.get("Description"))
+        metadata = ImageMetadata.parse(header.info.get("Description"))
         if kind != "PNG" and header.getexif().get(_ORIENTATION, 1) > 4:
             shape = shape[::-1]
     with path.open("rb") as file:
@@ -34,9 +34,16 @@ def open_picture(path: Path) -> list[ImageFile]:
                 return np.asarray(upright.convert("L" if upright.mode == "L" else "RGB"))
 
     # A picture's own dots per inch are a printer's, not a pixel size.
-    facts = (facts or Facts()).changed(levels=whole_range(np.dtype("u2" if deep else "u1")))
+    metadata = (metadata or ImageMetadata()).changed(
+        levels=whole_range(np.dtype("u2" if deep else "u1"))
+    )
     return [
         ImageFile(
-            path, str(kind), (1, *shape), lambda at: grey(pixels(at), path), facts, colours=pixels
+            path,
+            str(kind),
+            (1, *shape),
+            lambda at: grey(pixels(at), path),
+            metadata,
+            colours=pixels,
         )
     ]

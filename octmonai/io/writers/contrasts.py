@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.io.facts import Facts, Levels
+from octmonai.io.metadata import ImageMetadata, IntensityScale
 from octmonai.io.writers.arrays import described_npy
 from octmonai.io.writers.pictures import encode_png, numbered_at
 from octmonai.io.writers.volume import Volume
@@ -16,17 +16,20 @@ from octmonai.signal.contrasts import SHOWN, overlay, tissue_mask
 
 @contextmanager
 def contrast_arrays(
-    paths: Mapping[str, Path], shape: tuple[int, int, int], facts: Facts, dtype: str = "<f4"
+    paths: Mapping[str, Path],
+    shape: tuple[int, int, int],
+    metadata: ImageMetadata,
+    dtype: str = "<f4",
 ) -> Iterator[Callable[[Mapping[str, np.ndarray]], None]]:
-    """A function to call with each B-scan's images by name. `facts` are the intensity's."""
+    """A function to call with each B-scan's images by name. `metadata` are the intensity's."""
     with ExitStack() as files:
         writers = {}
         for name, path in paths.items():
             kind = SHOWN.get(name.removesuffix("_uncertainty"))
-            levels = Levels(scale="display", range=kind.range) if kind else facts.levels
+            levels = IntensityScale(scale="display", range=kind.range) if kind else metadata.levels
             what = kind.title if kind else name
             what += ", standard deviation" * name.endswith("_uncertainty")
-            own = facts.changed(levels=levels, description=f"{what}, {facts.description}")
+            own = metadata.changed(levels=levels, description=f"{what}, {metadata.description}")
             writers[name] = files.enter_context(
                 described_npy(path, Volume(shape, own, np.dtype(dtype)))
             )

@@ -48,7 +48,7 @@ _UNKNOWN = (
 def ophthalmic_tomography(path: Path, volume: Volume) -> Iterator[Write]:
     how = code("PROCESSING", OWN_SCHEME, "Converted or processed by octmonai")
     with grey_frames(path, volume, tomography_header(volume, how)) as write:
-        if volume.facts.laterality is None:
+        if volume.metadata.laterality is None:
             note(
                 "The eye is not known, so the DICOM frames say U and its image B. "
                 "Give --laterality."
@@ -70,7 +70,7 @@ def tomography_header(volume: Volume, how: Any) -> Any:
     """`how` is the code for the way in which it was derived from a DICOM source."""
     from pydicom.uid import generate_uid
 
-    facts, known = volume.facts, volume.identity.attributes
+    metadata, known = volume.metadata, volume.identity.attributes
     sources = read_frames(volume.identity.sources)
     planes = source_planes(volume, sources)
     space = planes and sources[0].header.get("FrameOfReferenceUID")
@@ -81,12 +81,12 @@ def tomography_header(volume: Volume, how: Any) -> Any:
         "SOPClassUID": OPHTHALMIC_TOMOGRAPHY,
         "Modality": "OPT",
         "ImageType": ["DERIVED", "SECONDARY"],
-        "ImageComments": volume.picture_facts(),
+        "ImageComments": volume.picture_metadata(),
         "FrameOfReferenceUID": space or generate_uid(None),
         "AcquisitionNumber": 1,
         "AcquisitionDateTime": visit
         or f"{datetime.now():%Y%m%d%H%M%S}",  # required, even if unknown
-        "ImageLaterality": facts.laterality or "B",  # which allows no unknown
+        "ImageLaterality": metadata.laterality or "B",  # which allows no unknown
         "AnatomicRegionSequence": [code("81745001", "SCT", "Eye")],
         "AcquisitionDeviceTypeCodeSequence": [
             code("392012008", "SCT", "Optical Coherence Tomography Scanner")
@@ -99,10 +99,10 @@ def tomography_header(volume: Volume, how: Any) -> Any:
         "InConcatenationNumber": 1,
         "InConcatenationTotalNumber": 1,
     }
-    if facts.pattern:
-        meaning = f"{facts.pattern.capitalize()} B-scan pattern"
+    if metadata.pattern:
+        meaning = f"{metadata.pattern.capitalize()} B-scan pattern"
         attributes["ScanPatternTypeCodeSequence"] = [
-            code(PATTERN_CODES[facts.pattern], "DCM", meaning)
+            code(PATTERN_CODES[metadata.pattern], "DCM", meaning)
         ]
     if sources and not reference_fault(sources):
         attributes["ReferencedSeriesSequence"] = referenced_series(sources)
@@ -111,7 +111,7 @@ def tomography_header(volume: Volume, how: Any) -> Any:
             frame["DerivationImageSequence"] = derived_from(source, how)
     return new_series(
         volume.identity,
-        facts.description.removeprefix("dBFS, "),
+        metadata.description.removeprefix("dBFS, "),
         **attributes,
         **pixel_format(shape, 8 if volume.dtype == np.uint8 else 16),
         **dimensions(InStackPositionNumber="FrameContentSequence"),
@@ -120,8 +120,8 @@ def tomography_header(volume: Volume, how: Any) -> Any:
 
 
 def _functional_groups(volume: Volume, frames: list[Groups], sources: Sequence[Frame]) -> Groups:
-    facts = volume.facts
-    step, depth, aline = facts.spacing_um
+    metadata = volume.metadata
+    step, depth, aline = metadata.spacing_um
     spacings = [each.spacing for each in volume.identity.sources]
     if depth and aline:
         spacings = [(depth / 1000, aline / 1000)] * len(frames)
@@ -129,13 +129,13 @@ def _functional_groups(volume: Volume, frames: list[Groups], sources: Sequence[F
         measures = item()
         if spacings and all(spacings):
             measures.PixelSpacing = decimals(*spacings[index])
-        if step and facts.pattern in (None, "raster", "line"):
+        if step and metadata.pattern in (None, "raster", "line"):
             measures.SliceThickness = measures.SpacingBetweenSlices = decimals(step / 1000)[0]
         content = item(StackID="1", InStackPositionNumber=index + 1, DimensionIndexValues=index + 1)
         frame |= {"PixelMeasuresSequence": [measures], "FrameContentSequence": [content]}
         frame |= on_photograph(sources[index]) if sources else {}
     anatomy = item(
-        FrameLaterality=facts.laterality or "U",
+        FrameLaterality=metadata.laterality or "U",
         AnatomicRegionSequence=[code("81745001", "SCT", "Eye")],
     )
     shared = {"FrameAnatomySequence": [anatomy]}

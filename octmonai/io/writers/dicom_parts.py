@@ -11,9 +11,9 @@ from typing import Any, BinaryIO, NamedTuple
 import octmonai
 from octmonai.errors import InputError
 from octmonai.io.atomic import atomic
-from octmonai.io.facts import Identity, SourceFrame
 from octmonai.io.images.dicom_header import discreetly, read_header
 from octmonai.io.marks import IMAGE
+from octmonai.io.metadata import Identity, SourceFrame
 
 OWN_SCHEME = "99OCTMONAI"  # DICOM keeps names that start with 99 for private schemes
 _UNKNOWN = (

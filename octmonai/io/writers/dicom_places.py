@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.io.facts import Facts
 from octmonai.io.images.dicom_header import functional_group
+from octmonai.io.metadata import ImageMetadata
 from octmonai.io.writers.dicom_parts import Frame, decimals, item
 from octmonai.io.writers.volume import Volume
 
@@ -31,24 +31,24 @@ def source_planes(volume: Volume, sources: Sequence[Frame]) -> list[Groups]:
     """The sources' own, unless they lack one, or put frames that lie apart in one place."""
     planes = [_stated_plane(frame) for frame in sources]
     distinct = {(frame.position, frame.cosines) for frame in volume.identity.sources}
-    facts = volume.facts
-    apart = len(planes) > 1 and (facts.spacing_um[0] or facts.pattern not in _PARALLEL)
+    metadata = volume.metadata
+    apart = len(planes) > 1 and (metadata.spacing_um[0] or metadata.pattern not in _PARALLEL)
     return planes if all(planes) and not (apart and len(distinct) == 1) else []
 
 
 def computed_planes(volume: Volume) -> list[Groups]:
     """A star's planes are known only from its lines. A circle lies in none, but DICOM needs one."""
-    facts, (count, _, alines) = volume.facts, volume.shape
-    if facts.pattern in _PARALLEL or "circle" in str(facts.pattern):
-        across, down, along = facts.directions
-        step_mm = np.multiply(across, (facts.spacing_um[0] or 0) / 1000)
+    metadata, (count, _, alines) = volume.metadata, volume.shape
+    if metadata.pattern in _PARALLEL or "circle" in str(metadata.pattern):
+        across, down, along = metadata.directions
+        step_mm = np.multiply(across, (metadata.spacing_um[0] or 0) / 1000)
         return [
-            _position(facts.origin_mm + index * step_mm) | _orientation(along, down)
+            _position(metadata.origin_mm + index * step_mm) | _orientation(along, down)
             for index in range(count)
         ]
-    if len(facts.fundus_lines) != count:
+    if len(metadata.fundus_lines) != count:
         return [{} for _ in range(count)]
-    return _planes_of_lines(facts, alines)
+    return _planes_of_lines(metadata, alines)
 
 
 def on_photograph(frame: Frame) -> Groups:
@@ -66,17 +66,17 @@ def pop_common(frames: Sequence[Groups], name: str) -> Groups:
     return {name: [frame.pop(name) for frame in frames][0]}  # noqa: RUF015
 
 
-def _planes_of_lines(facts: Facts, alines: int) -> list[Groups]:
-    x, y = np.reshape(facts.fundus_lines, (-1, 2, 2)).transpose(2, 1, 0)
+def _planes_of_lines(metadata: ImageMetadata, alines: int) -> list[Groups]:
+    x, y = np.reshape(metadata.fundus_lines, (-1, 2, 2)).transpose(2, 1, 0)
     starts, ends = np.stack([x, 0 * x, -y], axis=-1)
     lengths = np.linalg.norm(ends - starts, axis=1)
     planes = [_orientation(way, (0, 1, 0)) for way in (ends - starts) / lengths[:, None]]
-    if not (aline := facts.spacing_um[2]):
+    if not (aline := metadata.spacing_um[2]):
         return planes
     # The lines may be in any unit, but each is as long as its B-scan is wide.
     moved_mm = (starts - starts[0]) * (alines - 1) * aline / 1000 / lengths[0]
     return [
-        plane | _position(facts.origin_mm + moved)
+        plane | _position(metadata.origin_mm + moved)
         for plane, moved in zip(planes, moved_mm, strict=True)
     ]
 

@@ -14,9 +14,9 @@ from pydicom.uid import generate_uid
 import octmonai
 from octmonai.io.atomic import atomic
 from octmonai.io.boundaries import Choroid
-from octmonai.io.facts import Identity
 from octmonai.io.images.dicom_header import discreetly
 from octmonai.io.marks import IMAGE
+from octmonai.io.metadata import Identity
 from octmonai.io.writers.dicom_parts import (
     OWN_SCHEME,
     Frame,

@@ -55,8 +55,8 @@ def save_segments(
 
 @discreetly()
 def _header(volume: Volume, sources: Sequence[Frame]) -> Any:
-    step, depth, aline = volume.facts.spacing_um
-    if volume.facts.pattern in ("radial", "cross"):
+    step, depth, aline = volume.metadata.spacing_um
+    if volume.metadata.pattern in ("radial", "cross"):
         step = aline  # their planes have no one spacing, and are as thick as the beam
     places = source_planes(volume, sources) or [{} for _ in sources]
     shared, space = item(), {}

@@ -39,17 +39,17 @@ def synthetic_overlay(path: Path, volume: Volume) -> Iterator[Write]:
 
 @discreetly()
 def _overlay_header(volume: Volume) -> Any:
-    facts, count = volume.facts, volume.shape[0]
+    metadata, count = volume.metadata, volume.shape[0]
     header = new_series(
         volume.identity,
-        facts.description,
+        metadata.description,
         SOPClassUID=MultiFrameTrueColorSecondaryCaptureImageStorage,
         Modality="OT",
         ImageType=["DERIVED", "SECONDARY"],
         ConversionType="SYN",
-        DerivationDescription=facts.description,
+        DerivationDescription=metadata.description,
         BurnedInAnnotation="NO",  # which asks only whether the pixels name the patient
-        Laterality=facts.laterality,
+        Laterality=metadata.laterality,
         PatientOrientation=None,
         PlanarConfiguration=0,
         **pixel_format(volume.shape, 8, colours=3),
@@ -57,7 +57,7 @@ def _overlay_header(volume: Volume) -> Any:
     if count > 1:
         header.FrameIncrementPointer = "PageNumberVector"
         header.PageNumberVector = list(range(1, count + 1))
-    _, depth, aline = facts.spacing_um
+    _, depth, aline = metadata.spacing_um
     if depth and aline:
         header.PixelSpacing = decimals(depth / 1000, aline / 1000)
     if sources := frames_of(volume.identity):

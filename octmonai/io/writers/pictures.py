@@ -51,12 +51,12 @@ def png(path: Path, volume: Volume) -> Iterator[Write]:
         raise InputError(
             f"{beyond} would pass for part of this volume. Delete it, or choose another name."
         )
-    (_, depth, aline), spacing = volume.facts.spacing_um, b""
+    (_, depth, aline), spacing = volume.metadata.spacing_um, b""
     if depth and aline:
         per_metre = (min(round(1e6 / size), 2**31 - 1) for size in (aline, depth))
         spacing = struct.pack(">IIB", *per_metre, 1)
     dtype = np.uint16 if volume.dtype.itemsize == 2 else np.uint8
-    encode = partial(encode_png, description=volume.picture_facts(), spacing=spacing)
+    encode = partial(encode_png, description=volume.picture_metadata(), spacing=spacing)
 
     def save(encoded: bytes) -> None:
         (stage / next(names)).write_bytes(encoded)

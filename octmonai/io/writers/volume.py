@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from octmonai.io.facts import Facts, Identity
+from octmonai.io.metadata import Identity, ImageMetadata
 
 Write = Callable[[np.ndarray], object]
 
@@ -13,21 +13,21 @@ Write = Callable[[np.ndarray], object]
 @dataclass(frozen=True)
 class Volume:
     shape: tuple[int, int, int]  # (bscan, depth, aline)
-    facts: Facts
+    metadata: ImageMetadata
     dtype: np.dtype = field(default=np.dtype("<f4"))
     shown: slice = field(default_factory=lambda: slice(None))  # the depths that pictures have
     identity: Identity = field(default_factory=Identity)
 
     def grey_levels(self, image: np.ndarray, dtype: type[np.unsignedinteger]) -> np.ndarray:
-        assert self.facts.levels
-        picture = self.facts.levels.to_picture(image[self.shown])
+        assert self.metadata.levels
+        picture = self.metadata.levels.to_picture(image[self.shown])
         picture *= np.iinfo(dtype).max
         return picture.round(out=picture).astype(dtype)
 
-    def picture_facts(self) -> str:
+    def picture_metadata(self) -> str:
         """As JSON, for a file of grey levels: their range is kept, but they are no longer dBFS."""
-        return self.facts.changed(
-            description=self.facts.description.removeprefix("dBFS, ")
+        return self.metadata.changed(
+            description=self.metadata.description.removeprefix("dBFS, ")
         ).model_dump_json()
 
     def raw(self, image: np.ndarray) -> memoryview:

@@ -1,0 +1,1 @@
+"""Vector code in Numba, which nothing but its callers needs to know."""

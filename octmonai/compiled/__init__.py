@@ -1,1 +1,0 @@
-"""The small U-Nets' forward pass on a CPU, in Numba and without torch."""

@@ -1,1 +1,0 @@
-"""Models for other runtimes: ONNX, TorchScript, MLflow and MONAI Deploy."""

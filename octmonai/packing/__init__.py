@@ -1,0 +1,1 @@
+"""Raw fringes in few bytes: the `.octz` format and its codecs."""
