@@ -1,11 +1,8 @@
 """What the data sets that read from files have in common."""
 
-import threading
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
-
-_READING = threading.RLock()  # readers share open files, and a GPU's batches come from threads
 
 
 class LazyItems(Sequence[dict[str, Any]]):
@@ -13,8 +10,7 @@ class LazyItems(Sequence[dict[str, Any]]):
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]
-        with _READING:
-            return list(map(self.read, chosen)) if isinstance(chosen, range) else self.read(chosen)
+        return list(map(self.read, chosen)) if isinstance(chosen, range) else self.read(chosen)
 
     @abstractmethod
     def read(self, index: int) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -27,13 +27,13 @@ from octmonai.models.registry import COMPILED
 if TYPE_CHECKING:
     import torch
 
-Source: TypeAlias = "Model | str | PathLike[str] | None"
 
 # Imported on use, so that no task loads another's libraries.
 TYPES = {
     "restorer": "octmonai.restoration.model:RestorerModel",
     "picture_restorer": "octmonai.restoration.model:PictureModel",
     "image_restorer": "octmonai.restoration.images:ImageModel",
+    "denoiser": "octmonai.denoising.model:DenoiserModel",
     "segmenter": "octmonai.segment.model:SegmenterModel",
     "synthesizer": "octmonai.polarization.model:SynthesisModel",
     "tiled_synthesizer": "octmonai.polarization.model:TiledSynthesisModel",
@@ -167,6 +167,9 @@ class Model(ABC):
         with torch.inference_mode():
             batch = torch.from_numpy(np.asarray(channels, np.float32))[None].to(self.device)
             return run_network(network, batch)[0].cpu().numpy()
+
+
+Source = Model | str | PathLike[str] | None
 
 
 def model_of(

@@ -16,6 +16,7 @@ NETWORKS = {
     "image_restorer": "octmonai.restoration.networks.ImageRestorer",
     "vae": "octmonai.restoration.autoencoder.PictureVAE",
     "denoiser": "octmonai.restoration.classical.network.ClassicalNetwork",
+    "speckle_denoiser": "octmonai.denoising.networks.Denoiser",
     "segmenter": "octmonai.segment.networks.Segmenter",
     "synthesizer": "octmonai.polarization.networks.Synthesizer",
     "classifier": "octmonai.classification.networks.Classifier",
@@ -25,6 +26,7 @@ NETWORKS = {
 COMPILED = {
     "restorer": "octmonai.restoration.compiled:CompiledRestorer",
     "image_restorer": "octmonai.restoration.compiled:CompiledImageRestorer",
+    "speckle_denoiser": "octmonai.denoising.compiled:CompiledDenoiser",
     "segmenter": "octmonai.segment.compiled:CompiledSegmenter",
     "synthesizer": "octmonai.polarization.compiled:CompiledSynthesizer",
 }

@@ -93,6 +93,8 @@ def _mirrored(
     """Mirror whole blocks, so that each pixel of the label stays with its evidence."""
     _, rows, columns = image.shape
     down, across = (0, missing[0]), (0, missing[1])
-    blocks = np.pad(label.reshape(rows, 2, columns, 2), (down, (0, 0), across, (0, 0)), "symmetric")
+    blocks = np.pad(
+        label.reshape(-1, rows, 2, columns, 2), ((0, 0), down, (0, 0), across, (0, 0)), "symmetric"
+    )
     image = np.pad(image, ((0, 0), down, across), "symmetric")
-    return image, blocks.reshape(1, 2 * image.shape[1], 2 * image.shape[2])
+    return image, blocks.reshape(-1, 2 * image.shape[1], 2 * image.shape[2])

@@ -21,9 +21,10 @@ class Rule(NamedTuple):
 
 
 RULES = {
-    "ilm": Rule(step_costs(16, 0.05), 4, 0.5, 25),
-    "bm": Rule(step_costs(6, 0.5), 6, 0.4, 60),
-    "csi": Rule(step_costs(3, 1.2), 8, 0.35, 500),
+    "ilm": Rule(step_costs(30, 0.02), 4, 0.4, 25),
+    "bm": Rule(step_costs(12, 0.08), 6, 0.3, 60),
+    "flat bm": Rule(step_costs(3, 0.5), 5, 0, 60),
+    "csi": Rule(step_costs(3, 0.6), 8, 0.3, 500),
 }
 _SHORTEST_RUN_UM = 200
 
@@ -37,18 +38,36 @@ def find_retina(grid: np.ndarray, network: Network) -> np.ndarray:
 
 
 def choroid_map(grid: np.ndarray, bm: np.ndarray, network: Network) -> np.ndarray:
-    """The CSI's probabilities in the band that is flattened on `bm`."""
+    """The probabilities of BM, if the network gives those, and of the CSI, in the band on `bm`."""
     view = views.choroid_view(views.flatten(grid, views.bridged(bm)))
     # The mirror image gives a second opinion, and both eyes of a person the same treatment.
-    return (network(view)[0] + network(view[..., ::-1].copy())[0, :, ::-1]) / 2
+    return (network(view) + network(view[..., ::-1].copy())[..., ::-1]) / 2
 
 
-def find_csi(probabilities: np.ndarray, bm: np.ndarray, depths: int) -> np.ndarray:
-    probabilities = probabilities * np.r_[views.BAND_UM > 15, True][:, None]
-    band_rows = trace(probabilities, RULES["csi"], smooth_um=100)
-    below_um = views.BAND_UM[0] + views.BAND_STEP_UM * band_rows
-    csi = views.bridged(bm) + below_um / views.AXIAL_UM
-    return np.where((csi > bm) & (csi <= depths - 1), csi, np.nan)
+def find_choroid(probabilities: np.ndarray, first_bm: np.ndarray, depths: int) -> np.ndarray:
+    """BM, the CSI, and the CSI's expected error, with axes (line, aline)."""
+    step, base = views.BAND_STEP_UM / views.AXIAL_UM, views.bridged(first_bm)
+
+    def in_grid(band_rows: np.ndarray) -> np.ndarray:
+        return base + views.BAND_UM[0] / views.AXIAL_UM + step * band_rows
+
+    bm = first_bm
+    if len(probabilities) > 1:
+        finer = in_grid(trace(probabilities[0], RULES["flat bm"]))
+        bm = np.where(np.isfinite(finer + first_bm), finer, first_bm)
+    own = probabilities[-1] * np.r_[views.BAND_UM > 0, True][:, None]
+    band_rows = trace(own, RULES["csi"], smooth_um=60)
+    distances = np.abs(np.arange(len(own) - 1)[:, None] - band_rows)
+    doubt = step * (own[:-1] * distances).sum(axis=0) / (own[:-1].sum(axis=0) + 1e-6)
+    csi = in_grid(band_rows)
+    return np.array([bm, np.where((csi > bm) & (csi <= depths - 1), csi, np.nan), doubt])
+
+
+def find_directly(probabilities: np.ndarray) -> np.ndarray:
+    """The three boundaries from one network that gives them all, with no stated error."""
+    rules = RULES["ilm"], RULES["bm"], RULES["csi"]._replace(steps=RULES["bm"].steps)
+    ilm, bm, csi = map(trace, probabilities, rules)
+    return np.array([ilm, bm, np.where(csi > bm, csi, np.nan), np.zeros_like(csi)])
 
 
 def costs_of(probabilities: np.ndarray) -> np.ndarray:

@@ -16,12 +16,15 @@ class CompiledSegmenter:
         weights: Mapping[str, np.ndarray],
         retina: Sequence[int] = RETINA_WIDTHS,
         choroid: Sequence[int] = CHOROID_WIDTHS,
+        refines_bm: bool = False,
     ) -> None:
         def own(prefix: str) -> dict[str, np.ndarray]:
             return {k.removeprefix(prefix): w for k, w in weights.items() if k.startswith(prefix)}
 
         self.retina = partial(_costs, CompiledUNet(own("retina."), 4 * 2, 4 * 2, retina))
-        self.choroid = partial(_costs, CompiledUNet(own("choroid."), 4 * 3, 4, choroid))
+        self.choroid = partial(
+            _costs, CompiledUNet(own("choroid."), 4 * 3, 4 + 4 * refines_bm, choroid)
+        )
 
 
 def _costs(body: CompiledUNet, view: np.ndarray) -> np.ndarray:

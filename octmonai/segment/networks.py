@@ -24,16 +24,20 @@ class BoundaryCosts(BlockUNet):
 
 
 class Segmenter(nn.Module):
-    """`retina` finds the ILM and BM in a B-scan, and `choroid` the CSI in a flattened band."""
+    """`retina` finds the ILM and BM in a B-scan, and `choroid` the CSI in a flattened band.
+
+    With `refines_bm`, `choroid` first gives BM again, which it sees more sharply.
+    """
 
     def __init__(
         self,
         retina: Sequence[int] = RETINA_WIDTHS,
         choroid: Sequence[int] = CHOROID_WIDTHS,
+        refines_bm: bool = False,
     ) -> None:
         super().__init__()
         self.retina = BoundaryCosts(2, 2, retina)
-        self.choroid = BoundaryCosts(3, 1, choroid)
+        self.choroid = BoundaryCosts(3, 1 + refines_bm, choroid)
 
     def forward(self, picture: Tensor) -> Tensor:
         return self.retina(picture)

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.segment import panels, views
-from octmonai.segment.boundaries import Network, choroid_map, find_csi, find_retina
+from octmonai.segment.boundaries import Network, choroid_map, find_choroid, find_retina
 from octmonai.segment.panels import Panel
 from octmonai.threads import in_order
 
 Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 
-# Where sizes are unknown, the networks are shown the retina at a usual thickness and width.
-_USUAL_DEPTH_UM, _USUAL_WIDTH_UM, _USUAL_RETINA_UM = 1950, 7000, 280
-_LEAST_SHARE = 0.35  # below which an image is no retina
+# Where sizes are unknown, the networks are shown the retina at a usual thickness.
+_USUAL_DEPTH_UM, _USUAL_RETINA_UM = 2100, 240
+_LEAST_SHARE = 0.2  # below which an image is no retina
 _NEIGHBOUR_UM, _MOST_NEIGHBOURS = 50, 3
 _NO_MAP = np.empty(0)  # of a B-scan without a retina
 
@@ -39,7 +39,7 @@ class _Found:
     @cached_property
     def share(self) -> float:
         """Of the A-lines that are not blank, those with both an ILM and BM."""
-        filled = np.count_nonzero(np.ptp(self.grid, axis=0) > 0.05)
+        filled = np.count_nonzero(np.ptp(self.grid[:, ::2], axis=0) > 0.05)
         return min(np.isfinite(self.retina).all(axis=0).sum() / max(filled, 1), 1)
 
     @property
@@ -59,7 +59,9 @@ def segment_scans(
     spacing_um: Spacing,
     find_panels: bool = False,
 ) -> Iterator[np.ndarray]:
-    """Each picture's ILM, BM and CSI in its own rows, axes (boundary, aline); NaN where unseen.
+    """Each picture's ILM, BM and CSI in its own rows, and the CSI's expected error.
+
+    The axes are (line, aline), with NaN where a boundary is unseen.
 
     Give a B-scan step only for a raster volume: neighbours within 100 µm then share evidence.
     """
@@ -83,13 +85,14 @@ def segment_scans(
 def _middle_boundaries(window: Sequence[_Scan], weights: np.ndarray) -> np.ndarray:
     """Those of the middle B-scan, whose CSI is sought in the weighted mean of the window's maps."""
     alines, found, own = window[len(window) // 2]
-    rows = np.full((3, alines), np.nan)
+    rows = np.full((4, alines), np.nan)
     if found:
         alike = [at for at, scan in enumerate(window) if scan.csi_map.shape == own.shape]
         maps = [window[at].csi_map for at in alike]
         pooled = np.average(maps, 0, weights[alike]) if len(maps) > 1 else own
-        csi = find_csi(pooled, found.retina[1], len(found.grid))
-        rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina, csi]), found)
+        pooled = np.concatenate([own[:-1], pooled[-1:]])  # BM is this B-scan's own
+        choroid = find_choroid(pooled, found.retina[1], len(found.grid))
+        rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina[:1], choroid]), found)
     return rows
 
 
@@ -109,20 +112,20 @@ def _at_best_scale(
     ranked, (_, axial, lateral) = views.ranks(picture[panel]), spacing_um
 
     def look(axial_um: float) -> _Found:
-        grid = views.on_grid(ranked, axial_um, lateral or _USUAL_WIDTH_UM / ranked.shape[1])
+        grid = views.on_grid(ranked, axial_um, lateral)
         return _Found(panel, grid, find_retina(grid, network))
 
     if axial:
         return look(axial)
     found = look(_USUAL_DEPTH_UM / len(ranked))
-    if found.share < 0.7:  # perhaps a tight crop, or a very deep scan
+    if found.share < 0.5:  # perhaps a tight crop, or a very deep scan
         others = [look(factor * _USUAL_DEPTH_UM / len(ranked)) for factor in (0.5, 1.8)]
         found = max([found, *others], key=lambda each: each.share + 0.1 * (each is found))
     if found.share >= _LEAST_SHARE:
         # The thin side of the retina, since disease mostly thickens it.
         thickness_um = views.AXIAL_UM * np.nanpercentile(np.diff(found.retina, axis=0), 30)
         error = thickness_um / _USUAL_RETINA_UM
-        if not 0.8 < error < 1.2:
+        if not 0.65 < error < 1.4:
             again = look(views.AXIAL_UM * len(found.grid) / len(ranked) / np.clip(error, 0.4, 2.5))
             found = again if again.share > found.share - 0.1 else found
     return found
@@ -130,7 +133,8 @@ def _at_best_scale(
 
 def _in_pixels(rows: np.ndarray, found: _Found) -> np.ndarray:
     depths, alines = (span.stop - span.start for span in found.panel)
-    grid_depths, grid_alines = found.grid.shape
-    at = (np.arange(alines) + 0.5) * grid_alines / alines - 0.5
-    lines = np.array([np.interp(at, np.arange(grid_alines), line) for line in rows])
-    return (lines + 0.5) * depths / grid_depths - 0.5 + found.panel[0].start
+    scale, columns = depths / len(found.grid), rows.shape[1]
+    at = (np.arange(alines) + 0.5) * columns / alines - 0.5
+    lines = np.array([np.interp(at, np.arange(columns), line) for line in rows]) * scale
+    lines[:3] += (scale - 1) / 2 + found.panel[0].start
+    return lines

@@ -3,6 +3,8 @@
 Ranks are the same whatever gamma or logarithm an instrument has applied.
 """
 
+import math
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 
@@ -22,28 +24,48 @@ def ranks(picture: np.ndarray) -> np.ndarray:
     return ((np.cumsum(counts) - counts / 2) / levels.size).astype(np.float32).take(levels)
 
 
-def on_grid(ranked: np.ndarray, axial_um: float, lateral_um: float) -> np.ndarray:
+def on_grid(ranked: np.ndarray, axial_um: float, lateral_um: float | None) -> np.ndarray:
+    """With rows of `AXIAL_UM`, and columns of about half `LATERAL_UM`.
+
+    A-lines are only ever halved or doubled, so a small error in their size changes nothing.
+    """
     depths, alines = ranked.shape
-    size = (
-        max(round(depths * axial_um / AXIAL_UM), 2),
-        max(round(alines * lateral_um / LATERAL_UM), 2),
-    )
+    if lateral_um:
+        octaves = round(math.log2(2 * lateral_um / LATERAL_UM))
+    else:  # most scans are 5 to 13 mm wide
+        octaves = max(math.ceil(math.log2(400 / alines)), 0) + min(
+            math.floor(math.log2(1100 / alines)), 0
+        )
+    size = max(round(depths * axial_um / AXIAL_UM), 2), 2 * max(round(alines * 2.0**octaves / 2), 2)
     return ranked if size == ranked.shape else resize(ranked, size)
+
+
+def halved(image: np.ndarray) -> np.ndarray:
+    """The mean of each two columns: the networks' own width."""
+    return (image[..., ::2] + image[..., 1::2]) / 2
+
+
+def doubled(line: np.ndarray) -> np.ndarray:
+    return np.interp(np.arange(2 * len(line)) / 2 - 0.25, np.arange(len(line)), line)
 
 
 def retina_view(grid: np.ndarray) -> np.ndarray:
     """The ranks, and the same with the brightest few, which are the retina, spread out."""
+    grid = halved(grid)
     return np.stack([4 * grid - 2, -np.log(1.002 - grid) - 1])
 
 
 def flatten(grid: np.ndarray, bm: np.ndarray) -> np.ndarray:
-    """The band around `bm`, Bruch's membrane's row in each A-line. Beyond the image it is dark."""
-    rows = bm.astype(np.float32) + BAND_UM[:, None] / AXIAL_UM
+    """The band around `bm`, Bruch's membrane's row in each of the networks' columns.
+
+    It is flattened before it is halved, so that slopes stay sharp. Beyond the image it is dark.
+    """
+    rows = doubled(bm).astype(np.float32) + BAND_UM[:, None] / AXIAL_UM
     upper = np.clip(rows.astype(np.intp), 0, len(grid) - 2)
     at = upper * grid.shape[1] + np.arange(grid.shape[1])
     share = np.clip(rows - upper, 0, 1, dtype=np.float32)
     band = grid.take(at) * (1 - share) + grid.take(at + grid.shape[1]) * share
-    return np.where((rows < 0) | (rows > len(grid) - 1), np.float32(0), band)
+    return halved(np.where((rows < 0) | (rows > len(grid) - 1), np.float32(0), band))
 
 
 def choroid_view(band: np.ndarray) -> np.ndarray:
@@ -61,4 +83,4 @@ def bridged(boundary: np.ndarray) -> np.ndarray:
     """A smooth line through a boundary's gaps, to flatten on."""
     seen = np.flatnonzero(np.isfinite(boundary))
     line = np.interp(np.arange(len(boundary)), seen, boundary[seen])
-    return gaussian_filter1d(line, 4, mode="nearest")
+    return gaussian_filter1d(line, 2.5, mode="nearest")

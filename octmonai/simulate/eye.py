@@ -52,6 +52,9 @@ class Eye:
     tilt: float = 0.02
     curvature: float = 1.2e-5
     disc_x: float = 4500
+    disc_radius: float = 750
+    cup_depth: float = 520
+    nerve_fibres: float = 230  # their thickness at the disc
     vessels: tuple[Vessel, ...] = ()
     drusen: tuple[Dome, ...] = ()
     fluid: tuple[Dome, ...] = ()  # under the retina
@@ -121,7 +124,7 @@ def illuminate(tissue: Tissue, x: np.ndarray, axial_um: float) -> Scene:
 def slice_eye(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -> Tissue:
     rng = np.random.default_rng(eye.seed)
     rows = np.arange(depths, dtype=np.float32)[:, None]
-    from_disc = np.hypot(x - eye.disc_x, y)
+    from_disc = np.hypot(x - eye.disc_x, y) + 750 - eye.disc_radius
     outside = np.clip((from_disc - 750) / 60, 0, 1)  # 0 in the canal, where the layers end
     pit = np.exp(-(x**2 + y**2) / (2 * eye.pit_radius**2))
     ripple = _ripple(rng, x, y, 0.0, 1500)
@@ -138,8 +141,8 @@ def slice_eye(eye: Eye, x: np.ndarray, y: float, depths: int, axial_um: float) -
         um = um * (1 + 0.04 * _ripple(rng, x, y, 0.0, 700)) * np.clip((from_disc - 700) / 300, 0, 1)
         level *= rng.uniform(0.7, 1.4)
         if name == "nerve fibres":  # they gather toward the disc, and line its cup
-            um = um + 230 * np.exp(-((from_disc / 1500) ** 2))
-            um = um - 520 * np.exp(-((from_disc / 480) ** 4))
+            um = um + eye.nerve_fibres * np.exp(-((from_disc / 1500) ** 2))
+            um = um - eye.cup_depth * np.exp(-((from_disc.clip(0) / 480) ** 4))
         if name == "inner nuclear":
             tops += [tops[-1] - um / 2, tops[-1] - um / 2 - cysts]
             levels += [level, 0.002]

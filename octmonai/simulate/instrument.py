@@ -9,14 +9,14 @@ from scipy.ndimage import convolve1d, gaussian_filter1d
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.gridding import make_grid, window_weights
-from octmonai.simulate.scene import Scene
+from octmonai.simulate.scene import Scene, wander
 
 
 @dataclass(frozen=True)
 class Instrument:
     """A `Scanner`, and the physics that its profile leaves out.
 
-    IntensityScale are shares of the converter's range, and arrays have a value for each camera
+    Levels are shares of the converter's range, and arrays have a value for each camera
     pixel.
     """
 
@@ -28,6 +28,7 @@ class Instrument:
     beam_alines: float = 0.5  # the beam's standard deviation; 0 makes A-lines independent
     intensity_noise: float = 0.0  # of the source's power, from one A-line to the next
     self_interference: float = 1.0  # of the sample's light; 0 with balanced detection
+    drift: float = 0.0  # of the same, slowly along the B-scan
     trigger_jitter: float = 0.0  # of a sweep's start, in samples
     crosstalk: float = 0.0  # share of a pixel's noise that reaches each neighbour
     nonlinearity: float = 0.0  # of the detector, as a share of its range
@@ -107,6 +108,10 @@ def detect(
     signal = background + field.real + np.minimum(np.float32(instrument.self_interference) * own, 1)
     lines = (len(field), 1)
     signal *= 1 + np.float32(instrument.intensity_noise) * rng.standard_normal(lines, np.float32)
+    if instrument.drift:
+        signal *= (
+            1 + np.float32(instrument.drift) * wander(rng, len(field), len(field) / 2)[:, None]
+        )
     jitter = np.float32(instrument.trigger_jitter) * rng.standard_normal(lines, np.float32)
     signal += jitter * np.gradient(background)
     noise = rng.standard_normal(signal.shape, np.float32) * instrument.noise.astype(np.float32)

@@ -8,8 +8,9 @@ from octmonai.scanner import Scanner
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import measure_noise_db
 from octmonai.simulate import materials
+from octmonai.simulate.clinic import clinical_scene
 from octmonai.simulate.eye import random_eye, section
-from octmonai.simulate.instrument import Instrument, detect, digitise, interfere
+from octmonai.simulate.instrument import Instrument, detect, digitise, interfere, to_spectrum
 from octmonai.simulate.scene import Scene, log_uniform, wander
 
 _SAMPLES = (1024, 1024, 1024, 1152, 1536, 2048, 2048)
@@ -50,7 +51,7 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
     # Ripple in the fringe's amplitude gives every bright reflector a skirt of side lobes.
     for finest in (samples / 25, samples / 150):
         envelope *= np.exp(wander(rng, samples, finest) * log_uniform(rng, 2e-3, 8e-2))
-    sigma = log_uniform(rng, 1.5e-4, 5e-3)
+    sigma = log_uniform(rng, 1.5e-4, 5e-3) if rng.random() < 0.8 else log_uniform(rng, 3e-3, 2e-2)
     common = Instrument(
         scanner,
         background=source,
@@ -72,9 +73,14 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
             roll_off_db=rng.uniform(0, 6),
         )
     fill = rng.uniform(0.6, 1.0) if rng.random() < 0.75 else rng.uniform(0.2, 1.08)
+    dark = rng.uniform(0, 0.06)
+    if rng.random() < 0.12:  # a converter with far more range than the camera fills
+        fill, dark = rng.uniform(0.08, 0.3), rng.uniform(0, 0.12)
+        common = replace(common, noise=common.noise * fill)
     return replace(
         common,
-        background=rng.uniform(0, 0.06) + fill * source * (1 + patterns),
+        drift=log_uniform(rng, 1e-4, 1e-2) * (rng.random() < 0.4),
+        background=dark + fill * source * (1 + patterns),
         intensity_noise=log_uniform(rng, 3e-5, 6e-3),
         # Above 1, for light that misses the reference's mode.
         self_interference=log_uniform(rng, 1, 40),
@@ -86,6 +92,8 @@ def random_scene(rng: np.random.Generator, shape: tuple[int, int]) -> Scene:
     kind = rng.choice(len(weights) + 1, p=[*weights, 1 - sum(weights)])
     if kind < len(weights):
         return list(_SCENES)[kind](rng, shape)
+    if rng.random() < 0.4:  # with any choroid, so that no usual one is learnt
+        return clinical_scene(rng, shape, log_uniform(rng, 2.5, 5), log_uniform(rng, 6, 30))
     eye = random_eye(rng, drusen=rng.random() < 0.35, fluid=rng.random() < 0.3)
     axial_um = log_uniform(rng, 1.8, 7)
     eye = replace(eye, bm_depth=rng.uniform(450, max(0.7 * shape[0] * axial_um, 500)))
@@ -95,9 +103,12 @@ def random_scene(rng: np.random.Generator, shape: tuple[int, int]) -> Scene:
 
 
 def random_bscan(
-    rng: np.random.Generator, scanner: Scanner, alines: int
-) -> tuple[np.ndarray, Scanner]:
-    """Full-depth codes of a random scene, and their profile with its `noise_db`.
+    rng: np.random.Generator, scanner: Scanner, alines: int, floor_error_db: float = 0
+) -> tuple[np.ndarray, Scanner, np.ndarray]:
+    """Full-depth codes of a random scene, their profile with its `noise_db`, and a reference.
+
+    The profile's floor is `floor_error_db` too high, and the reference is the same recording with
+    noise at that floor.
 
     The fringe runs from about the noise, far below a coarse step, to more than the whole range.
     """
@@ -108,25 +119,38 @@ def random_bscan(
     draw = random_scene
     if ghostly:
         draw = materials.surface if rng.random() < 0.6 else materials.films
-    field = interfere(draw(rng, shape), instrument, rng)
+    scene = draw(rng, shape)
+    field = interfere(scene, instrument, rng)
+    if rng.random() < 0.08:  # a level, still reflector across a part of the B-scan
+        level = np.zeros(shape, np.complex64)
+        level[rng.integers(10, shape[0]), : int(alines * rng.uniform(0.1, 0.45))] = 1
+        level = to_spectrum(level, instrument)
+        field += level * (field.real.std() + 1e-9) * log_uniform(rng, 0.3, 10) / np.abs(level).max()
     sigma = float(np.sqrt(np.mean(instrument.noise**2)))
-    fringe = min(sigma * 10 ** (rng.triangular(-6, 24, 42) / 20), 0.3)
+    fringe = min(sigma * 10 ** (rng.triangular(-14, 22, 42) / 20), 0.3)
     if ghostly:
         fringe = log_uniform(rng, 0.008, 0.15)
     elif rng.random() < 0.015:
         fringe = 1e-9  # nothing in view
     level_db = 20 * np.log10(2 * fringe / (field.real.std() + 1e-9))
-    codes = digitise(detect(field, instrument, level_db, rng), scanner.bits)
+    seed = rng.integers(2**31)
+
+    def recorded(noise_gain: float) -> np.ndarray:
+        own = replace(instrument, noise=instrument.noise * noise_gain)
+        return digitise(detect(field, own, level_db, np.random.default_rng(seed)), scanner.bits)
+
+    codes = recorded(1)
+    reference = recorded(10 ** (floor_error_db / 20)) if floor_error_db else codes
     # Most users measure noise_db in the emptiest part of an image, which need not be empty.
     noise_db = instrument.noise_db()
     if rng.random() < 0.7:
         measured = measure_noise_db(reconstruct_bscan(codes, scanner)[None, :, ::2])
         noise_db = min(measured, noise_db + 10)
-    keys: dict[str, object] = {"noise_db": noise_db + rng.normal(0.2, 0.3)}
+    keys: dict[str, object] = {"noise_db": noise_db + rng.normal(0.2, 0.3) + floor_error_db}
     if rng.random() < 0.06:
         blank = digitise(detect(np.zeros_like(field), instrument, 0, rng), scanner.bits)
         keys["reference"] = tuple(blank.mean(axis=0).tolist())
-    return codes, scanner.model_copy(update=keys)
+    return codes, scanner.model_copy(update=keys), reference
 
 
 def _spectrum(rng: np.random.Generator, samples: int) -> np.ndarray:

@@ -1,11 +1,7 @@
 """Each step's batch, which follows from the seed and the step's number alone."""
 
-import copy
-import itertools
-import threading
-from collections import deque
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -14,29 +10,37 @@ import torch
 from monai.data import Dataset
 from monai.transforms import Randomizable
 from monai.utils import convert_to_tensor
+from torch.utils.data import DataLoader
 
 Batch = dict[str, Any]  # an `"image"`, a `"label"`, and the `"seed"` for the step
 
 
 def batches(
-    dataset: Dataset, size: int, seed: int, steps: Iterator[int], threads: int = 0
+    dataset: Dataset, size: int, seed: int, steps: Iterator[int], processes: int = 0
 ) -> Generator[Batch, None, None]:
-    """The batches of `steps`, which `threads` make ahead of time so that a GPU need not wait."""
-    for step in () if threads else steps:
-        yield _batch(dataset, size, seed, step)
-    own = threading.local()
+    """The batches of `steps`, which `processes` make ahead of time so that a GPU need not wait."""
+    every: Any = _Steps(dataset, size, seed)
+    if not processes:
+        yield from map(every.__getitem__, steps)
+        return
+    yield from DataLoader(
+        every,
+        None,
+        sampler=steps,
+        num_workers=processes,
+        pin_memory=torch.cuda.is_available(),
+        multiprocessing_context="fork",
+    )
 
-    def make(step: int) -> Batch:
-        if not hasattr(own, "dataset"):  # the same data, with random states of its own
-            own.dataset = copy.copy(dataset)
-            own.dataset.transform = copy.deepcopy(dataset.transform)
-        return _batch(own.dataset, size, seed, step)
 
-    with ThreadPoolExecutor(threads or 1) as pool:
-        coming = deque(pool.submit(make, step) for step in itertools.islice(steps, threads))
-        while coming:
-            coming.extend(pool.submit(make, step) for step in itertools.islice(steps, 1))
-            yield coming.popleft().result()
+@dataclass(frozen=True)
+class _Steps:
+    dataset: Dataset
+    size: int
+    seed: int
+
+    def __getitem__(self, step: int) -> Batch:
+        return _batch(self.dataset, self.size, self.seed, step)
 
 
 def _batch(dataset: Dataset, size: int, seed: int, step: int) -> Batch:

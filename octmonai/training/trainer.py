@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -86,14 +87,14 @@ class ConditionalTrainer(Trainer):
     def run(self) -> None:  # type: ignore[override]
         keep_freed_memory()
         broadcast_weights(self.networks.values())
-        device, threads = self.state.device, 0
+        device, processes = self.state.device, 0
         if device.type == "cuda":  # on a CPU, the step itself takes every core
             torch.backends.cudnn.benchmark = True
-            threads = min(cores(), MOST_THREADS)
+            processes = min(cores(), MOST_THREADS) * (sys.platform == "linux")
         # The workers take turns along one run of batches.
         first = self.state.iteration * workers.count() + workers.rank()
         steps = itertools.count(first, workers.count())
-        self.data_loader = batches(self.dataset, self.batch_size, self.seed, steps, threads)
+        self.data_loader = batches(self.dataset, self.batch_size, self.seed, steps, processes)
         with closing(self.data_loader):
             super().run()
 
@@ -143,7 +144,9 @@ class ConditionalTrainer(Trainer):
         for name, optimizer in self.optimizers.items():
             self.networks[name].train()
             optimizer.zero_grad()
-        image, label = (batchdata[key].to(self.state.device) for key in ("image", "label"))
+        image, label = (
+            batchdata[key].to(self.state.device, non_blocking=True) for key in ("image", "label")
+        )
         with self._explaining_a_misfit(image):
             terms = self._step(image, label)
         # As one tensor, so that reading them waits for a GPU only once.
