@@ -7,6 +7,7 @@ from octmonai.locations import bundle_path, submodule
 
 if TYPE_CHECKING:
     from octmonai.classification.model import classify
+    from octmonai.denoising.model import denoise
     from octmonai.deploy.export import export_model
     from octmonai.errors import InputError
     from octmonai.io.recordings import open_images, open_recording
@@ -31,6 +32,7 @@ __all__ = [
     "Scanner",
     "bundle_path",
     "classify",
+    "denoise",
     "evaluate_restoration",
     "export_model",
     "find_boundaries",
@@ -56,6 +58,7 @@ _HOMES = {
     "InputError": "errors",
     "Scanner": "scanner",
     "classify": "classification.model",
+    "denoise": "denoising.model",
     "evaluate_restoration": "restoration.evaluate",
     "export_model": "deploy.export",
     "find_boundaries": "segment.model",

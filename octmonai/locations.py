@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 
 RESTORATION, SEGMENTATION = "lowbit_restoration", "csi_segmentation"
+DENOISING = "speckle_denoising"
 SYNTHESIS, CLASSIFICATION = "polarization_synthesis", "tissue_classification"
 
 

@@ -1,8 +1,9 @@
 """Sharing B-scans out among the cores: a volume in memory, or a stream in order."""
 
+import multiprocessing
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
@@ -92,3 +93,11 @@ def in_order(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
             if done:
                 yield done.popleft()
     yield from done
+
+
+def in_processes(job: Callable[[int], Result], numbers: Sequence[int]) -> list[Result]:
+    """`job` of each number, for jobs that hold the GIL. The first runs here, and compiles for
+    all."""
+    first = job(numbers[0])
+    with multiprocessing.get_context("fork").Pool(cores()) as pool:
+        return [first, *pool.map(job, numbers[1:], 20)]

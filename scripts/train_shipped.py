@@ -6,7 +6,6 @@ It is meant for a GPU with many cores beside it, and holds up to 20 GB of scenes
 """
 
 import argparse
-import multiprocessing
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -32,7 +31,7 @@ from octmonai.restoration.compiled import WIDTHS
 from octmonai.segment import simulated as segment
 from octmonai.segment.training import two_stage_loss, two_stages
 from octmonai.segment.transforms import RandViewsd
-from octmonai.threads import cores
+from octmonai.threads import in_processes
 
 
 class Recipe(NamedTuple):
@@ -94,8 +93,7 @@ def main() -> None:
     )
 
     recipe.transform(recipe.scene(0))  # compiles the kernels once for all processes
-    with multiprocessing.get_context("fork").Pool(cores()) as pool:
-        scenes = pool.map(recipe.scene, numbers, 20)
+    scenes = in_processes(recipe.scene, numbers)
     torch.manual_seed(0)
     network, steps = build_network(recipe.card["network"], recipe.card["arguments"]), 0
     if options.start:

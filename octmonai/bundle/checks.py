@@ -87,6 +87,12 @@ class _Overrides(BaseModel):
     overwrite: bool | None = None
     compile: bool | None = None
     results: Locations | None = None
+    boundaries: Location | None = None
+    fovea: list[int] | None = None
+    window_um: float | None = None
+    perpendicular: bool | None = None
+    laterality: Literal["L", "R"] | None = None
+    overlays: Literal["some", "all"] | None = None
     texture: bool | None = None
     uncertainty: bool | None = None
 

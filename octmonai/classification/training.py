@@ -14,9 +14,9 @@ from torch.nn import functional
 
 from octmonai.classification.datasets import LabelledPictures, as_features
 from octmonai.classification.networks import Classifier, Head, input_channels, load_imagenet
-from octmonai.data.splits import Split
 from octmonai.errors import InputError
 from octmonai.io.recordings.cases import LabelledImages, scale_of
+from octmonai.io.recordings.scans import Split
 from octmonai.models.card import ModelCard
 from octmonai.training.description import describe_data
 from octmonai.training.schedules import constant_then_linear

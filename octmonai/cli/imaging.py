@@ -1,4 +1,4 @@
-"""`reconstruct`, `restore`, `convert` and `segment`."""
+"""`reconstruct`, `restore`, `denoise`, `convert` and `segment`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,9 @@ from octmonai.cli.options import (
     Parser,
     add_command,
     add_inputs,
+    add_model,
     add_out,
+    add_overlays,
     add_recording,
     add_seed,
     add_series,
@@ -40,6 +42,12 @@ def register(commands: Any) -> None:
     add_series(parser)
     _add_output(parser)
 
+    parser = add_command(commands, "denoise", denoise, shared=True)
+    _add_fringes(parser)
+    add_model(parser)
+    add_series(parser)
+    _add_output(parser)
+
     parser = add_command(commands, "convert", convert, shared=True)
     add_inputs(parser)
     add_series(parser)
@@ -55,6 +63,29 @@ def register(commands: Any) -> None:
         metavar="UM",
         help="in depth, then between A-lines and B-scans; default: the file's",
     )
+    add_model(parser)
+    parser.add_argument(
+        "--boundaries", type=Path, metavar="CSV", help="measure from this corrected table"
+    )
+    parser.add_argument(
+        "--fovea",
+        nargs="+",
+        type=int,
+        metavar="N",
+        help="ALINE, or BSCAN ALINE, from 0; default: found",
+    )
+    parser.add_argument(
+        "--window-um",
+        type=float,
+        default=3000,
+        metavar="UM",
+        help="the width about the fovea for area and CVI; default: 3000",
+    )
+    parser.add_argument(
+        "--perpendicular", action="store_true", help="measure at right angles to BM"
+    )
+    parser.add_argument("--laterality", choices=["L", "R"], help="which eye; default: the file's")
+    add_overlays(parser)
     add_out(parser)
 
 
@@ -154,6 +185,42 @@ def restore(
     _run(job, suffixes, settings, scanner, [*background, *loaded.files], **where)
 
 
+def denoise(
+    scanner: Path | None,
+    background: list[Path],
+    bits: int | None,
+    model: Path | None,
+    series: int | None,
+    laterality: str | None,
+    **where: Any,
+) -> None:
+    """Reduce the noise and speckle of fringes of any bit depth, or of images."""
+    from octmonai.denoising.files import DenoisingWriter
+    from octmonai.denoising.model import DenoiserModel
+    from octmonai.io.fringes import FRINGE_SUFFIXES
+    from octmonai.io.images import IMAGE_SUFFIXES
+    from octmonai.io.recordings.either import holds_fringes, open_scans
+
+    loaded, fringes = DenoiserModel.load(model), holds_fringes(where["inputs"], scanner)
+
+    def job(inputs: Any, out: Path) -> list[Path]:
+        scans = (
+            _open(inputs, scanner, background)
+            if fringes
+            else open_scans(inputs, None, background, series)
+        )
+        written = DenoisingWriter(out, laterality).write(inputs, loaded.infer(scans, bits))
+        if fringes:
+            scans.raise_if_damaged(out)  # type: ignore[union-attr]
+        return written
+
+    suffixes, settings = (
+        FRINGE_SUFFIXES if fringes else IMAGE_SUFFIXES,
+        ("denoise", bits, series, laterality),
+    )
+    _run(job, suffixes, settings, scanner, [*background, *loaded.files], **where)
+
+
 def convert(series: int | None, laterality: str | None, **where: Any) -> None:
     """Write images in another format, with their pixel sizes, orientation and eye."""
     from octmonai.io.images import IMAGE_SUFFIXES
@@ -167,7 +234,7 @@ def convert(series: int | None, laterality: str | None, **where: Any) -> None:
 
 
 def segment(**options: Any) -> None:
-    """Find the ILM, Bruch's membrane and the choroid-sclera interface in retinal images."""
+    """Find the ILM, Bruch's membrane and the choroid-sclera interface, and measure the choroid."""
     from octmonai.segment.files import save_segmentation
 
     save_segmentation(**options)

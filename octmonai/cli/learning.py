@@ -9,16 +9,18 @@ from octmonai.cli.options import (
     add_bit_depths,
     add_command,
     add_group,
+    add_inputs,
     add_minutes,
     add_model,
     add_models,
     add_out,
     add_part,
+    add_pixel_um,
     add_recording,
     add_seed,
     run_config,
 )
-from octmonai.locations import RESTORATION, SEGMENTATION, overlays
+from octmonai.locations import DENOISING, RESTORATION, SEGMENTATION, overlays
 
 
 def register(commands: Any) -> None:
@@ -39,6 +41,26 @@ def register(commands: Any) -> None:
         metavar="DIR",
         help="full-depth images; INPUT holds their low-bit partners",
     )
+    parser = add_command(group, "denoising", train_denoising, shared=True)
+    add_recording(parser)
+    add_out(parser)
+    add_model(parser, "a denoiser to start from; default: the shipped model")
+    add_minutes(parser)
+    add_seed(parser)
+    parser = add_command(group, "segmentation", train_segmentation, shared=True)
+    add_inputs(parser)
+    parser.add_argument(
+        "--truth",
+        type=Path,
+        required=True,
+        metavar="LABELS",
+        help="a boundaries.csv, or a folder of label images",
+    )
+    add_pixel_um(parser)
+    add_out(parser)
+    add_model(parser, "a segmenter to start from; default: the shipped model")
+    add_minutes(parser)
+    add_seed(parser)
     polarization.register_training(group)
 
     group = add_group(commands, "evaluate", "Score models, and write a report.")
@@ -55,10 +77,15 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--truth",
         type=Path,
-        metavar="CSV",
-        help="a boundaries.csv; default: the full-depth segmentation",
+        metavar="LABELS",
+        help="a boundaries.csv or label images; for fringes, default: the full-depth segmentation",
     )
+    add_pixel_um(parser)
 
+    parser = add_command(group, "denoising", evaluate_denoising)
+    add_recording(parser)
+    add_out(parser)
+    add_models(parser, "trained denoisers to score; default: the shipped model")
     parser = add_command(group, "faithfulness", faithfulness)
     add_out(parser)
     add_model(parser)
@@ -71,7 +98,7 @@ def register(commands: Any) -> None:
 
 def _add_scoring(parser: Parser) -> None:
     _add_shared(parser, "3 to 8")
-    add_models(parser, "trained restorers to score; default: the shipped model")
+    add_models(parser, "trained models to score; default: the shipped model")
     add_part(parser)
     parser.add_argument("--texture", action="store_true", help="also score with synthetic speckle")
 
@@ -99,18 +126,33 @@ def train(method: str, **options: Any) -> None:
     run_config(RESTORATION, "train", method, *["pairs"] * bool(options["reference"]), **options)
 
 
+def train_denoising(**options: Any) -> None:
+    """Adapt the denoiser from noisy volumes or repeats alone, with no clean image."""
+    run_config(DENOISING, "train", **options)
+
+
+def train_segmentation(**options: Any) -> None:
+    """Train the segmenter on your own label images or corrected boundaries."""
+    run_config(SEGMENTATION, "train", **options)
+
+
+def evaluate_denoising(**options: Any) -> None:
+    """Score denoisers against averages: a file named average beside each case's frames."""
+    run_config(DENOISING, "evaluate", **options)
+
+
 def evaluate(**options: Any) -> None:
     """Score models against full-depth recordings, and write metrics.csv and report.html."""
     run_config(RESTORATION, "evaluate", **options)
 
 
 def evaluate_segmentation(**options: Any) -> None:
-    """Measure how well the choroid is found in unrestored and restored images."""
+    """Score images against drawn boundaries; or fringes at each bit depth, restored and not."""
     run_config(SEGMENTATION, "evaluate", **options)
 
 
 def faithfulness(**options: Any) -> None:
     """Measure on simulated eyes which small features a model keeps, and which it invents."""
-    from octmonai.restoration.faithfulness_report import report_faithfulness
+    from octmonai.studies.faithfulness import report_faithfulness
 
     report_faithfulness(**options)

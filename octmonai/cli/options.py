@@ -151,6 +151,15 @@ def add_pixel_um(parser: Parser) -> None:
     )
 
 
+def add_overlays(parser: Parser) -> None:
+    parser.add_argument(
+        "--overlays",
+        choices=["some", "all"],
+        default="some",
+        help="default: some, up to 16 of a volume",
+    )
+
+
 def add_part(parser: Parser) -> None:
     parser.add_argument(
         "--part",

@@ -1,6 +1,12 @@
 """MONAI readers, transforms and splits that all tasks share."""
 
-from octmonai.data.readers import FringeReader, LoadFringesd, LoadImagesd, OCTImageReader
+from octmonai.data.readers import (
+    FringeReader,
+    LoadFringesd,
+    LoadImagesd,
+    LoadScansd,
+    OCTImageReader,
+)
 from octmonai.data.splits import split_recording
 from octmonai.data.subjects import split_cases
 from octmonai.data.transforms import (
@@ -17,6 +23,7 @@ __all__ = [
     "FringeReader",
     "LoadFringesd",
     "LoadImagesd",
+    "LoadScansd",
     "OCTImageReader",
     "Quantize",
     "Quantized",

@@ -21,6 +21,7 @@ from octmonai.io.images.dicom import open_dicom
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
 from octmonai.io.recordings import Images, Recording, open_images, open_recording
+from octmonai.io.recordings.either import open_scans
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.opening import Profile
 
@@ -126,6 +127,14 @@ class LoadFringesd(MapTransform):
 
     def __call__(self, data: Item) -> Item:
         return {**data, **{key: self.open(data[key]) for key in self.keys}}
+
+
+class LoadScansd(LoadFringesd):
+    """The same for whichever of the two the paths hold."""
+
+    def __init__(self, keys: KeysCollection, **options: Any) -> None:
+        super().__init__(keys)
+        self.open = partial(open_scans, **options)  # type: ignore[assignment]
 
 
 def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:

@@ -1,23 +1,15 @@
 """Training, validation and test parts that share no neighbouring B-scans."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from octmonai.errors import InputError, suggestion
-from octmonai.io.recordings.scans import Scans
+from octmonai.io.recordings.scans import Scans, Split
 
 SPLITS = ("auto", "subject", "position", "each", "image")
 # Where the training and the validation part end.
 _SHARES = {"image": (0.8, 0.9), "each": (0.784, 0.892)}
-
-
-class Split(NamedTuple):
-    by: str
-    train: list[int]
-    validation: list[int]
-    test: list[int]
 
 
 def split_recording(recording: Scans, by: str = "auto") -> Split:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from octmonai.data.splits import Split
 from octmonai.errors import InputError, note, suggestion
 from octmonai.io.manifest import PARTS
 from octmonai.io.recordings.cases import Cases
+from octmonai.io.recordings.scans import Split
 
 SPLITS = ("auto", "subject", "image", "position", "manifest")
 Groups = list[list[int]]

@@ -27,7 +27,7 @@ from octmonai.models.model import Model
 from octmonai.polarization.cohorts import stated_levels
 from octmonai.restoration.files import RestorationWriter
 from octmonai.segment.dicom import open_series, save_layers
-from octmonai.segment.model import Layers, find_layers
+from octmonai.segment.model import Layers
 
 
 class Setting(NamedTuple):
@@ -94,7 +94,11 @@ class SegmentationApplication(Chain):
         return open_series(job.delivery.paths)
 
     def segment(self, job: Job) -> Layers:
-        return find_layers(job.value, self.setting.models[0], self.setting.options["pixel_um"])
+        return (
+            self.setting.models[0]
+            .infer(job.value, pixel_um=self.setting.options["pixel_um"])
+            .details
+        )
 
     def write(self, job: Job) -> None:
         with results_of(job.delivery, self.setting.output) as folder:

@@ -8,7 +8,7 @@ from octmonai.errors import InputError, suggestion
 from octmonai.io.atomic import check_empty, staging
 from octmonai.io.marks import overwriting
 from octmonai.io.recordings.finding import Paths, as_paths
-from octmonai.locations import RESTORATION, SEGMENTATION, bundle_path
+from octmonai.locations import DENOISING, RESTORATION, SEGMENTATION, bundle_path
 from octmonai.models.graphs import SUFFIXES, save_graphs
 from octmonai.models.model import Model, load_model
 from octmonai.models.saving import write_mlmodel
@@ -53,5 +53,5 @@ def save_mlflow(model: Model, folder: Path) -> None:
 
 
 def _load(name: Path) -> Model:
-    shipped = str(name) in (RESTORATION, SEGMENTATION) and not name.exists()
+    shipped = str(name) in (RESTORATION, SEGMENTATION, DENOISING) and not name.exists()
     return load_model(bundle_path(str(name)) if shipped else name, "cpu", quick=False)

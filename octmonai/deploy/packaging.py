@@ -55,7 +55,10 @@ def save_application(
         app = stage / "app"
         # The packager installs requirements from an index alone, and octmonai is on none.
         for source in sorted(_PACKAGE.rglob("*")):
-            if source.suffix in (".py", ".html"):
+            if (
+                source.suffix in (".py", ".html", ".safetensors")
+                and "bundles" not in source.relative_to(_PACKAGE).parts
+            ):
                 _copy(source, app / "octmonai" / source.relative_to(_PACKAGE))
         if name == "restoration":  # for the bit depths that a trained model does not know
             copy_model(bundle_path(), app / "octmonai/bundles" / RESTORATION)

@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from octmonai.data.splits import Split
 from octmonai.errors import InputError, suggestion
-from octmonai.io.recordings.scans import Scans
+from octmonai.io.recordings.scans import Scans, Split
 from octmonai.io.tables import as_text
 from octmonai.locations import bundle_path
 from octmonai.models.model import Model

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from matplotlib.figure import Figure
 
 import octmonai
 
@@ -23,7 +22,7 @@ def write_report(folder: Path, page: str, **values: Any) -> None:
     (folder / REPORT).write_text(text, "utf-8")
 
 
-def encode(figure: Figure, kind: str) -> bytes:
+def encode(figure: Any, kind: str) -> bytes:
     buffer = io.BytesIO()
     # Without subsampling, which would wash out thin coloured lines.
     options = {"quality": 90, "subsampling": 0} if kind == "jpeg" else None

@@ -1,17 +1,19 @@
 """`boundaries.csv`: a row for each A-line, with depths in pixel rows and empty where unseen."""
 
+import csv
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 
 from octmonai.errors import InputError, naming_file
+from octmonai.io.names import name_key
 from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
@@ -35,6 +37,23 @@ def boundary_rows(name: str, bscan: int, rows: np.ndarray) -> Iterator[list[obje
         yield [name, bscan, aline, *("" if math.isnan(d) else f"{d:.2f}" for d in depths)]
 
 
+def write_boundaries(
+    path: Path,
+    volumes: Mapping[str, np.ndarray],
+    foveas: Mapping[str, tuple[int, int]] | None = None,
+) -> None:
+    """Each volume's rows (bscan, boundary, aline), by its name."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow([*COLUMNS, *["fovea"] * bool(foveas)])
+        for name, volume in volumes.items():
+            for bscan in np.flatnonzero(np.isfinite(volume).any(axis=(1, 2)) | (foveas is None)):
+                rows = boundary_rows(name, int(bscan), volume[bscan])
+                if foveas:
+                    rows = ([*row, "1" * (tuple(row[1:3]) == foveas.get(name))] for row in rows)
+                table.writerows(rows)
+
+
 def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]:
     """By file, then by (bscan, aline). It may have been through a spreadsheet."""
     found: dict[str, dict[tuple[int, int], list[float]]] = defaultdict(dict)
@@ -43,7 +62,7 @@ def read_boundaries(path: Path) -> dict[str, dict[tuple[int, int], list[float]]]
             bscan, aline, *depths = (_pixels(row[column], column) for column in COLUMNS[1:])
             if not row["file"]:
                 raise InputError("file is empty. Fill it, or delete that line.")
-            file = found[normalize("NFC", row["file"]).replace("\\", "/").removeprefix("./")]
+            file = found[_file_key(row["file"])]
             if file.setdefault((int(bscan), int(aline)), depths) is not depths:
                 raise InputError("it repeats an A-line. Correct or delete that line.")
     return found
@@ -63,3 +82,46 @@ def _pixels(cell: str, column: str) -> float:
         if (number >= 0 and number.is_integer()) if column in ("bscan", "aline") else is_depth:
             return number
     raise InputError(f"{column} is {cell[:40]!r}, no pixel number. Correct or delete that line.")
+
+
+def match_names(path: Path, names: list[str], files: list[Path]) -> dict[Path, str]:
+    """For each file, the name in the table that is the longest end of its path."""
+    by_parts = defaultdict(list)
+    for name in names:
+        by_parts[_parts(name)].append(name)
+    file_of: dict[str, Path] = {}
+    for file in files:
+        parts = _parts(file.absolute().as_posix())
+        ends = (parts[start:] for start in range(len(parts)))
+        matches = next((by_parts[end] for end in ends if end in by_parts), [])
+        if len(matches) > 1:
+            raise InputError(
+                f"{path}: both {matches[0]} and {matches[1]} could be {file}. Keep one of them."
+            )
+        if matches and file_of.setdefault(matches[0], file) != file:
+            raise InputError(
+                f"{path}: {matches[0]} could be {file_of[matches[0]]} or {file}. "
+                "Put its folder before it in the file column."
+            )
+    return {file: name for name, file in file_of.items()}
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    """A path's folders and its name without the format's suffix."""
+    path = PurePosixPath(name_key(name).removesuffix(".gz"))
+    return (*path.parent.parts, path.stem)
+
+
+def read_foveas(path: Path) -> dict[str, tuple[int, int]]:
+    """By file, the B-scan and A-line of the one row that has a 1 in the optional column `fovea`."""
+    found: dict[str, tuple[int, int]] = {}
+    for line, row in read_rows(path, COLUMNS):
+        if row.get("fovea", "") not in ("", "0", "NA"):
+            place = int(_pixels(row["bscan"], "bscan")), int(_pixels(row["aline"], "aline"))
+            if found.setdefault(_file_key(row["file"]), place) is not place:
+                raise InputError(f"{path}, line {line}: this file has a fovea already. Keep one.")
+    return found
+
+
+def _file_key(name: str) -> str:
+    return normalize("NFC", name).replace("\\", "/").removeprefix("./")

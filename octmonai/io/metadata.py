@@ -66,6 +66,7 @@ class ImageMetadata(BaseModel):
     laterality: Literal["L", "R"] | None = None
     pattern: Pattern | None = None
     wavelength_nm: Size = None
+    quantiser_db: float | None = None  # the level of a coarse converter's noise, in dBFS
     label_of: str | None = None  # for a label map: the format of its image
     # Of B-scans that are not parallel, as `from_fundus_lines` takes them. Too long for a comment.
     fundus_lines: tuple[tuple[float, float, float, float], ...] = Field(default=(), exclude=True)

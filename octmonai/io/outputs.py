@@ -13,6 +13,7 @@ from octmonai.io.recordings import Images, Recording
 from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
 from octmonai.signal.bscan import reconstruct_bscan, reconstruct_field
 from octmonai.signal.display import with_levels
+from octmonai.signal.quantisation import FULL_BITS, quantisation_db
 from octmonai.signal.repeats import average_deviation, average_power
 
 WHITE_UNCERTAINTY_DB = 10
@@ -22,7 +23,7 @@ def save_reconstruction(
     recording: Recording, out: Path, bits: int | None = None, laterality: str | None = None
 ) -> list[Path]:
     scanner = recording.scanner_at(bits)
-    with image_output(recording, out, "reconstructed", laterality) as write:
+    with image_output(recording, out, "reconstructed", laterality, bits=bits) as write:
         for image in recording.map(lambda codes: reconstruct_bscan(codes, scanner), bits):
             write(image)
     return files_written(out, len(recording) // recording.repeats)
@@ -74,6 +75,7 @@ def image_output(
     laterality: str | None = None,
     also_read: Sequence[Path] = (),
     levels_from: np.ndarray | None = None,
+    bits: int | None = None,
 ) -> AbstractContextManager[Write]:
     """A writer of dBFS images, one for each B-scan of the recording. Pictures without a
     `display_db` take it from `levels_from`, or else from the recording."""
@@ -90,6 +92,8 @@ def image_output(
         IntensityScale(scale="dbfs", range=scanner.display_db),
         laterality,
     )
+    if (coarse := scanner.replace(bit_depth=bits or scanner.bits, reference=None)).bits < FULL_BITS:
+        metadata = metadata.changed(quantiser_db=round(quantisation_db(coarse), 1))
     return _averaged(recording, out, metadata, also_read, average_power)
 
 

@@ -35,6 +35,7 @@ TYPES = {
     "image_restorer": "octmonai.restoration.images:ImageModel",
     "denoiser": "octmonai.denoising.model:DenoiserModel",
     "segmenter": "octmonai.segment.model:SegmenterModel",
+    "direct_segmenter": "octmonai.segment.model:DirectSegmenterModel",
     "synthesizer": "octmonai.polarization.model:SynthesisModel",
     "tiled_synthesizer": "octmonai.polarization.model:TiledSynthesisModel",
     "classifier": "octmonai.classification.model:ClassifierModel",

@@ -7,8 +7,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import l1_loss
 
-from octmonai.data.splits import Split
 from octmonai.errors import InputError
+from octmonai.io.recordings.scans import Split
 from octmonai.metrics import C1, C2, masked_ssim
 from octmonai.models.card import ModelCard
 from octmonai.polarization.cohorts import PolarizationSet

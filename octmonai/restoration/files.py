@@ -35,7 +35,9 @@ class RestorationWriter(Writer):
         how += ", SYNTHETIC texture" * (restoration.texture_seed is not None)
         known, sample = (self.laterality, restoration.model.files), self._sample(prediction)
         with ExitStack() as files:
-            write = files.enter_context(image_output(recording, self.out, how, *known, sample))
+            write = files.enter_context(
+                image_output(recording, self.out, how, *known, sample, restoration.scanner.bits)
+            )
             if self.uncertainty:
                 write_error = files.enter_context(
                     uncertainty_output(recording, self.uncertainty, *known)

@@ -1,8 +1,9 @@
 """The models that restore fringes, and the one call that every interface reaches: `Restoration`."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any, ClassVar, NamedTuple
 
@@ -14,11 +15,14 @@ from octmonai.locations import RESTORATION
 from octmonai.models.model import Model, Prediction, Signature, Source
 from octmonai.scanner.keys import parse_mapping
 from octmonai.scanner.profile import Scanner
+from octmonai.signal.background import background
 from octmonai.signal.bscan import reconstruct_bscan
+from octmonai.signal.code_power import code_power, power_to_db
 from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
-from octmonai.signal.evidence import CHANNELS, gather_evidence
+from octmonai.signal.evidence import CHANNELS, NEPERS_PER_DB, gather_evidence
 from octmonai.signal.finishing import finish, own_estimate
-from octmonai.signal.noise import estimate_floor, with_measured_floor
+from octmonai.signal.floor import infer_floor
+from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db, truncate
 from octmonai.signal.reconstruction import examples_of, validate_codes
 from octmonai.signal.repeats import average_deviation, average_power
@@ -38,10 +42,16 @@ class Restoration:
 
     model: "FringeModel"
     scanner: Scanner
+    floor_doubt_db: float = 0.0  # of a floor that was inferred
     texture_seed: int | None = None
 
-    def __call__(self, codes: np.ndarray) -> Restored:
-        return self.model.restore_bscan(codes, self.scanner, self.texture_seed)
+    def __call__(self, codes: np.ndarray, uncertainty: bool = True) -> Restored:
+        found = self.model.restore_bscan(codes, self.scanner, self.texture_seed)
+        if not (uncertainty and self.floor_doubt_db):
+            return found
+        above = found.image - np.float32((self.scanner.noise_db or 0) + self.floor_doubt_db)
+        near_floor = 1 / (1 + np.exp(np.minimum(above * np.float32(NEPERS_PER_DB), 30)))
+        return found._replace(deviation=np.hypot(found.deviation, self.floor_doubt_db * near_floor))  # type: ignore[arg-type]
 
     def volume(self, codes: np.ndarray, uncertainty: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The images of B-scans, and their deviations if asked for (else none of them)."""
@@ -49,7 +59,7 @@ class Restoration:
         deviations = np.empty_like(images if uncertainty else images[:0])
 
         def one(index: int) -> None:
-            images[index], deviation, _ = self(codes[index])
+            images[index], deviation, _ = self(codes[index], uncertainty)
             if uncertainty:
                 deviations[index] = deviation
 
@@ -71,7 +81,7 @@ class FringeModel(Model):
     @abstractmethod
     def _fitted_to(
         self, scanner: Scanner, recorded: Scanner, examples: Iterable[np.ndarray]
-    ) -> tuple["FringeModel", Scanner]:
+    ) -> Restoration:
         """The model for this scanner's codes, and the scanner with the levels that it needs."""
 
     def for_each_bscan(self, job: Callable[[int], None], count: int) -> None:
@@ -99,7 +109,7 @@ class FringeModel(Model):
                 "Leave those out, or use the default method."
             )
         scanner = recorded if bits is None else recorded.at_bits(bits)
-        return Restoration(*self._fitted_to(scanner, recorded, examples), texture_seed)
+        return replace(self._fitted_to(scanner, recorded, examples), texture_seed=texture_seed)
 
     def infer(
         self,
@@ -115,6 +125,15 @@ class FringeModel(Model):
             scans.measure_floor()
             restoration = self.prepare(
                 scans.scanner, bits, scans.examples(), uncertainty, seed if texture else None
+            )
+
+        if self.has_uncertainty and worth_restoring(restoration.scanner):
+            middle = scans[scans.intact[len(scans.intact) // 2]]
+            note(
+                how_far_to_trust(
+                    truncate(middle, scans.scanner.bits, restoration.scanner.bits),
+                    restoration.scanner,
+                )
             )
 
         def bscans() -> Iterator[dict[str, np.ndarray]]:
@@ -165,7 +184,7 @@ class RestorerModel(FringeModel):
 
     def _fitted_to(
         self, scanner: Scanner, recorded: Scanner, examples: Iterable[np.ndarray]
-    ) -> tuple[FringeModel, Scanner]:
+    ) -> Restoration:
         model, trained = self, self.card.scanner
         if trained and scanner.bits not in self.card.bits:
             if worth_restoring(scanner):
@@ -183,17 +202,19 @@ class RestorerModel(FringeModel):
             raise InputError(
                 f"{scanner.bits}-bit codes cannot be restored. Record at least 2 bits."
             )
+        doubt_db = 0.0
         if scanner.noise_db is None:
-            scanner = scanner.replace(noise_db=estimate_floor([*examples], recorded))
+            level_db, doubt_db = infer_floor([*examples], recorded)
+            scanner = scanner.replace(noise_db=level_db)
             note(
-                f"noise_db is not set; using {scanner.noise_db}, estimated from the "
+                f"noise_db is not set; using {level_db} ± {doubt_db:.0f}, estimated from the "
                 f"{recorded.bits}-bit codes. Measure it with --background for a truer image."
             )
         if not (worth_restoring(scanner) or scanner.lossy):
             note(
                 f"There is nothing to remove, so this is the plain image: {_why_harmless(scanner)}."
             )
-        return model, scanner
+        return Restoration(model, scanner, doubt_db)
 
     def network_channels(self) -> tuple[list[str], list[str]]:
         return list(CHANNELS), ["dB above the noise floor", "standard deviation in dB"]
@@ -216,7 +237,7 @@ class PictureModel(FringeModel):
 
     def _fitted_to(
         self, scanner: Scanner, recorded: Scanner, examples: Iterable[np.ndarray]
-    ) -> tuple[FringeModel, Scanner]:
+    ) -> Restoration:
         trained = self.card.scanner or scanner
         if scanner.bits not in self.card.bits:
             raise InputError(
@@ -225,7 +246,9 @@ class PictureModel(FringeModel):
             )
         if scanner.flip_depth != trained.flip_depth:
             raise InputError(f"{self.folder} was trained with another flip_depth. Set the same.")
-        return self, scanner.replace(display_db=trained.display_db, depth_range=trained.depth_range)
+        return Restoration(
+            self, scanner.replace(display_db=trained.display_db, depth_range=trained.depth_range)
+        )
 
     def graphs(self) -> Any:
         if self.card.network == "denoiser":
@@ -287,6 +310,23 @@ def worth_restoring(scanner: Scanner) -> bool:
         scanner.noise_db is not None and quantisation_db(scanner) <= scanner.noise_db - HARMLESS_DB
     )
     return scanner.bits < FULL_BITS and not quiet
+
+
+def how_far_to_trust(codes: np.ndarray, scanner: Scanner) -> str:
+    """From the fringe's own size in steps of the converter, which a bit depth does not tell."""
+    power = code_power(codes, background(codes, scanner), scanner)
+    steps = math.sqrt(max(power.total - power.quantiser, 0) / (12 * power.uniform))
+    level = power_to_db(power.quantiser + 1e-12, scanner)
+    verdicts = {
+        0.05: "Trust only its brightest surfaces",
+        0.3: "Trust its layers, but not their small features",
+        math.inf: "Small features of bright tissue can be trusted",
+    }
+    return (
+        f"The fringe's deviation is {steps:.2g} steps of the converter, whose noise lies at "
+        f"{level:.0f} dBFS. {next(words for most, words in verdicts.items() if steps < most)}; "
+        "what is fainter than that noise is drawn from its surroundings."
+    )
 
 
 def _why_harmless(scanner: Scanner) -> str:

@@ -5,18 +5,14 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import torch
 from monai.utils import ensure_tuple
-from torch import nn
 
-from octmonai.data.splits import Split
 from octmonai.errors import InputError
 from octmonai.io.recordings.images import Pairs
 from octmonai.io.recordings.recording import Recording
+from octmonai.io.recordings.scans import Split
 from octmonai.models.card import ModelCard
-from octmonai.models.model import Source
-from octmonai.restoration.compiled import WIDTHS
-from octmonai.restoration.model import RestorerModel, worth_restoring
+from octmonai.restoration.model import worth_restoring
 from octmonai.scanner.profile import Scanner
 from octmonai.training.checkpoints import LAST, scanner_of_run
 from octmonai.training.description import describe_data
@@ -36,22 +32,6 @@ def training_profile(
         return profile
     left_out = set(_CHOSEN) - recording.scanner.given().keys()
     return profile.replace(**{key: getattr(earlier, key) for key in left_out})
-
-
-def starting_weights(network: nn.Module, model: Source, device: torch.device | str) -> nn.Module:
-    """`network` with the weights of `model`, or with the shipped ones if they fit it."""
-    start = RestorerModel.load(model, "cpu")
-    weights = {name: torch.from_numpy(weight) for name, weight in start.weights.items()}
-    shapes = [{name: w.shape for name, w in own.items()} for own in (weights, network.state_dict())]
-    if shapes[0] == shapes[1]:
-        network.load_state_dict(weights)
-    elif model:
-        raise InputError(f"{model} does not fit network_def. Leave out one of them.")
-    return network.to(device)
-
-
-def widths_of(model: Source) -> list[int]:
-    return RestorerModel.load(model, "cpu").card.arguments.get("widths", list(WIDTHS))
 
 
 def describe_model(

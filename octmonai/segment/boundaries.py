@@ -31,7 +31,7 @@ _SHORTEST_RUN_UM = 200
 
 def find_retina(grid: np.ndarray, network: Network) -> np.ndarray:
     """The ILM and BM, with axes (boundary, aline), and NaN where one is not visible."""
-    ilm_map, bm_map = network(views.retina_view(grid))
+    ilm_map, bm_map = network(views.retina_view(grid))[:2]
     ilm = trace(ilm_map, RULES["ilm"])
     bm_map[:-1] *= ~(np.arange(len(grid))[:, None] <= ilm)
     return np.array([ilm, trace(bm_map, RULES["bm"])])

@@ -9,8 +9,9 @@ from octmonai.io.writers import Volume
 from octmonai.io.writers.dicom_parts import frames_of
 from octmonai.io.writers.dicom_reports import save_choroid_report
 from octmonai.io.writers.dicom_segmentation import save_segments
+from octmonai.segment.measures import FLAGS, measure
 from octmonai.segment.model import Layers
-from octmonai.segment.thickness import label_map, measure_choroid
+from octmonai.segment.thickness import label_map
 
 
 def open_series(paths: list[Path]) -> Images:
@@ -22,7 +23,7 @@ def open_series(paths: list[Path]) -> Images:
 
 def save_layers(layers: Layers, folder: Path) -> None:
     """`folder` gets `segmentation.dcm` and `report.dcm`."""
-    images, rows, spacing_um = layers
+    images, rows, *_ = layers
     metadata, sources = images.metadata, frames_of(images.identity)
     segmentation = save_segments(
         folder / "segmentation.dcm",
@@ -30,9 +31,10 @@ def save_layers(layers: Layers, folder: Path) -> None:
         sources,
         lambda index: label_map(rows[index], images.shape[1]),
     )
-    choroid = measure_choroid(rows, *spacing_um[1:])
+    found = measure(layers)
     comment = "Measured on a model's segmentation, which should be checked against the images."
+    comment += "".join(f" {FLAGS[flag]}" for flag in found.flags)
     comment += f" Those are: {metadata.description}." * bool(metadata.description)
     save_choroid_report(
-        folder / "report.dcm", choroid, segmentation, sources, metadata.laterality, comment
+        folder / "report.dcm", found.choroid, segmentation, sources, metadata.laterality, comment
     )

@@ -1,121 +1,206 @@
-"""Segmenting files into a folder of tables, overlays, label maps and thickness maps."""
+"""Writing a folder of tables, overlays, label maps, thickness maps and a report."""
 
-import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from os import PathLike
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from octmonai.errors import InputError
+from octmonai.evaluation.rendering import REPORT, write_report
 from octmonai.io.atomic import staging
 from octmonai.io.batches import image_volumes
-from octmonai.io.boundaries import COLUMNS, boundary_rows
+from octmonai.io.boundaries import write_boundaries
 from octmonai.io.each import Writer, process
 from octmonai.io.marks import Kind
-from octmonai.io.recordings import Images, open_images
 from octmonai.io.recordings.finding import Paths
-from octmonai.io.tables import as_text
-from octmonai.io.writers import Volume, files_written, image_writer
+from octmonai.io.recordings.images import open_images
+from octmonai.io.tables import as_text, write_csv
+from octmonai.io.writers import files_written, image_writer
+from octmonai.io.writers.pictures import chosen_overlays
+from octmonai.io.writers.volume import Volume
 from octmonai.models.model import Prediction, Source
-from octmonai.segment.model import SegmenterModel
+from octmonai.segment.etdrs import draw_grid
+from octmonai.segment.labels import Drawn, table_name
+from octmonai.segment.measures import FLAGS, WINDOW_UM, Measures, measure
+from octmonai.segment.model import Layers, SegmenterModel
 from octmonai.segment.scans import Spacing
-from octmonai.segment.thickness import choroid_thickness, label_map, measure_choroid
+from octmonai.segment.thickness import label_map
 from octmonai.threads import in_order
+
+_LABELS = "1 retina, 2 choroid"
+_TABLES = ("boundaries.csv", "thickness.csv")
+
 
 _GREYS = 253  # of an overlay's palette, which the three lines' colours follow
 _PALETTE = np.linspace(0, 255, _GREYS).round().astype(np.uint8).repeat(3).tobytes()
 _PALETTE += bytes.fromhex("29b6f6 ffb300 ff3d3d")
-_SUMMARY = "file,bscans,mean,subfoveal,unit,csi_found,fovea_bscan,fovea_aline"
-_LABELS = "1 retina, 2 choroid"
-_FOLDERS = ("overlays", "labels", "thickness")
 
 
+class _Eye(NamedTuple):
+    name: str
+    rows: np.ndarray
+    summary: dict[str, Any]  # its row of thickness.csv
+    doubt: float
+    overlay: str
+
+
+@dataclass
 class SegmentationWriter(Writer):
-    remedy = "give them another --out"
+    """`fovea` is an A-line, or a B-scan and an A-line. `overlays` is `"all"` or `"some"`."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder)
+    folder: Path
+    boundaries: Path | None = None  # the table that was measured from, which is never replaced
+    fovea: Sequence[int] | None = None
+    window_um: float = WINDOW_UM
+    perpendicular: bool = False
+    laterality: str | None = None
+    overlays: str = "some"
+
+    remedy = "give them another --out"
 
     @contextmanager
     def open(self) -> Iterator[None]:
+        self.folder, own = Path(self.folder), Path(self.folder, _TABLES[0])
+        if (
+            not 100 <= self.window_um <= 20_000
+            or len(self.fovea or ()) > 2
+            or min(self.fovea or [0]) < 0
+        ):
+            raise InputError(
+                "give --window-um from 100 to 20000, and --fovea as ALINE or BSCAN ALINE."
+            )
+        self._keeps_table = bool(self.boundaries and own.exists() and own.samefile(self.boundaries))
         with staging(
-            self.folder, Kind("segmentation"), ["boundaries.csv", "thickness.csv"]
-        ) as self.stage:
+            self.folder, Kind("segmentation"), _TABLES[self._keeps_table :]
+        ) as self._stage:
             yield
 
-    def write(
-        self, item: dict[str, Any], prediction: Prediction
-    ) -> tuple[str, np.ndarray, Spacing]:
-        images, bscans, spacing_um = prediction
-        rows = np.array([bscan["pred"] for bscan in bscans])
-        _save_pictures(self.stage, item["name"], images, rows, spacing_um)
-        return (item["name"].parent / item["image"][0].name).as_posix(), rows, spacing_um
+    def write(self, item: dict[str, Any], prediction: Prediction) -> _Eye:
+        images, bscans, layers = prediction
+        layers = layers._replace(rows=np.array([bscan["pred"] for bscan in bscans]))
+        if self.fovea:
+            layers = layers._replace(fovea=(len(images) // 2, *self.fovea)[-2:])
+        found = measure(layers, self.window_um, self.perpendicular, self.laterality)
+        overlay = self._save_pictures(item["name"], layers, found)
+        name = table_name(item)
+        return _Eye(name, layers.rows, summary(name, found, self.window_um), found.doubt, overlay)
 
-    def finish(self, done: list[Any]) -> None:
-        _save_tables(self.stage, done)
-        print(f"Check the overlays in {self.folder / 'overlays'}")
+    def finish(self, done: list[_Eye]) -> None:
+        if not self._keeps_table:
+            write_boundaries(self._stage / _TABLES[0], {eye.name: eye.rows for eye in done})
+        write_csv(self._stage / _TABLES[1], [eye.summary for eye in done])
+        worst = sorted(
+            done, key=lambda eye: (bool(eye.summary["mean"]), not eye.summary["flags"], -eye.doubt)
+        )
+        write_report(self._stage, "cohort.html", eyes=worst, meanings=FLAGS, quote=quote)
+        for eye in done:
+            row = eye.summary
+            mean, subfoveal = (
+                f"{row[key]} {row['unit']}" if row[key] else "not measured"
+                for key in ("mean", "subfoveal")
+            )
+            print(
+                f"{row['file']}: mean choroid {mean}, subfoveal {subfoveal}",
+                *filter(None, [row["flags"]]),
+                sep="; ",
+            )
+        print(f"Check the overlays in {self.folder / REPORT}, which has the most doubtful first")
+
+    def _save_pictures(self, name: Path, layers: Layers, found: Measures) -> str:
+        """Returns the overlay of the fovea's B-scan, or of the middle one."""
+        (images, rows, spacing_um, *_), fovea = layers, found.choroid.fovea
+
+        def path(folder: str, suffix: str) -> Path:
+            (result := self._stage / folder / f"{name}{suffix}").parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            return result
+
+        overlays, main = (
+            files_written(path("overlays", ".png"), len(rows)),
+            fovea[0] if fovea else len(rows) // 2,
+        )
+        shown = {main, *chosen_overlays(len(rows), self.overlays)}
+
+        def draw(index: int) -> np.ndarray:
+            if index in shown:
+                draw_overlay(images.picture(index), rows[index]).save(
+                    overlays[index], compress_level=1
+                )
+            return label_map(rows[index], images.shape[1])
+
+        metadata = images.metadata.changed(
+            description=_LABELS, label_of=images.files[0].format, levels=None, spacing_um=spacing_um
+        )
+        with image_writer(
+            path("labels", ".nii.gz"), Volume(images.shape, metadata, np.dtype("u1"))
+        ) as write:
+            for labels in in_order(draw, range(len(rows))):
+                write(labels)
+        if found.vessels is not None:
+            mask = Image.fromarray(found.vessels)
+            mask.putpalette(bytes.fromhex("000000 808080 ffffff"))
+            mask.save(path("vessels", ".png"), compress_level=1)
+        if len(rows) > 1:
+            np.save(path("thickness", ".npy"), found.thickness.astype(np.float32))
+            _draw_map(found.thickness, spacing_um).savefig(path("thickness", ".png"), dpi=100)
+        if found.en_face is not None:
+            draw_grid(found.en_face, found.etdrs, found.laterality).savefig(
+                path("etdrs", ".png"), dpi=100
+            )
+        return overlays[main].relative_to(self._stage).as_posix()
+
+
+def summary(name: str, found: Measures, window_um: float = WINDOW_UM) -> dict[str, Any]:
+    """An eye's row of `thickness.csv`."""
+
+    def text(value: float, decimals: int = 1) -> str:
+        return "" if np.isnan(value) else f"{value:.{decimals}f}"
+
+    mean, subfoveal, unit, csi_found, fovea = found.choroid
+    return {
+        "file": as_text(name),
+        "bscans": len(found.thickness),
+        "mean": text(mean),
+        "subfoveal": text(subfoveal),
+        "unit": unit,
+        "csi_found": text(csi_found, 3),
+        **dict(zip(("fovea_bscan", "fovea_aline"), fovea or ("", ""), strict=True)),
+        "laterality": found.laterality or "",
+        "window_um": f"{window_um:g}",
+        "window_mean": text(found.window_mean),
+        "area": text(found.area, 4),
+        "cvi": text(found.cvi, 4),
+        **{f"etdrs_{key}": text(value) for key, value in found.etdrs.items()},
+        "flags": " ".join(found.flags),
+    }
+
+
+def drawn_for(boundaries: Path | None, inputs: Paths, out: Path) -> Drawn | None:
+    return Drawn(boundaries, image_volumes(inputs, out)) if boundaries else None
 
 
 def save_segmentation(
-    inputs: Paths, out: Path, model: Source = None, series: int | None = None, **options: Any
+    inputs: Paths,
+    out: Path,
+    model: Source = None,
+    series: int | None = None,
+    pixel_um: Sequence[float] | None = None,
+    **options: Any,
 ) -> None:
-    loaded = SegmenterModel.load(model)
+    """`options` are those of `SegmentationWriter`."""
+    loaded, items = SegmenterModel.load(model), image_volumes(inputs, out)
+    drawn = drawn_for(options.get("boundaries"), inputs, out)
     process(
-        image_volumes(inputs, out),
-        lambda item: loaded.infer(open_images(item["image"], series), **options),
-        SegmentationWriter(out),
+        items,
+        lambda item: loaded.infer(open_images(item["image"], series), pixel_um, drawn),
+        SegmentationWriter(out, **options),
     )
-
-
-def _save_tables(folder: Path, done: list[tuple[str, np.ndarray, Spacing]]) -> None:
-    with (folder / "boundaries.csv").open("w", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
-        table.writerow(COLUMNS)
-        for label, rows, _ in done:
-            for bscan, lines in enumerate(rows):
-                table.writerows(boundary_rows(label, bscan, lines))
-    summaries = [_summary(*each) for each in done]
-    with (folder / "thickness.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([_SUMMARY.split(","), *summaries])
-    for label, _, mean, subfoveal, unit, *_ in summaries:
-        sizes = (f"{size} {unit}" if size else "not visible" for size in (mean, subfoveal))
-        print("{}: mean choroid {}, subfoveal {}".format(label, *sizes))
-
-
-def _summary(label: str, rows: np.ndarray, spacing_um: Spacing) -> list[Any]:
-    *sizes, unit, share, fovea = measure_choroid(rows, *spacing_um[1:])
-    texts = ["" if np.isnan(size) else f"{size:.1f}" for size in sizes]
-    return [as_text(label), len(rows), *texts, unit, f"{share:.3f}", *(fovea or ("", ""))]
-
-
-def _save_pictures(
-    folder: Path, name: Path, images: Images, rows: np.ndarray, spacing_um: Spacing
-) -> None:
-    metadata = images.metadata.changed(
-        description=_LABELS, label_of=images.files[0].format, levels=None, spacing_um=spacing_um
-    )
-    overlay = folder / f"overlays/{name}.png"
-    overlay.parent.mkdir(parents=True, exist_ok=True)
-    labels = Volume(images.shape, metadata, np.dtype("u1"))
-    paths = files_written(overlay, len(rows))
-
-    def draw(numbered: tuple[int, np.ndarray]) -> np.ndarray:
-        index, picture = numbered
-        draw_overlay(picture, rows[index]).save(paths[index], compress_level=1)
-        return label_map(rows[index], len(picture))
-
-    with image_writer(folder / f"labels/{name}.nii.gz", labels) as write:
-        for drawn in in_order(draw, enumerate(map(images.picture, range(len(rows))))):
-            write(drawn)
-    if len(rows) > 1:
-        path = folder / f"thickness/{name}.npy"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        thickness = (choroid_thickness(rows) * (spacing_um[1] or 1)).astype(np.float32)
-        np.save(path, thickness)
-        _draw_map(thickness, spacing_um).savefig(path.with_suffix(".png"), dpi=100)
 
 
 def draw_overlay(picture: np.ndarray, rows: np.ndarray) -> Image.Image:

@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.segment import panels, views
-from octmonai.segment.boundaries import Network, choroid_map, find_choroid, find_retina
+from octmonai.segment.boundaries import (
+    Network,
+    choroid_map,
+    find_choroid,
+    find_directly,
+    find_retina,
+)
 from octmonai.segment.panels import Panel
 from octmonai.threads import in_order
 
@@ -24,8 +30,24 @@ _NO_MAP = np.empty(0)  # of a B-scan without a retina
 
 
 class Networks(NamedTuple):
+    """`choroid` is None where `retina` gives all three boundaries by itself."""
+
     retina: Network
-    choroid: Network
+    choroid: Network | None
+
+    def choroid_map(self, grid: np.ndarray, bm: np.ndarray) -> np.ndarray:
+        return (
+            choroid_map(grid, bm, self.choroid)
+            if self.choroid
+            else self.retina(views.retina_view(grid))
+        )
+
+    def choroid_lines(self, probabilities: np.ndarray, bm: np.ndarray, depths: int) -> np.ndarray:
+        return (
+            find_choroid(probabilities, bm, depths)
+            if self.choroid
+            else find_directly(probabilities)[1:]
+        )
 
 
 @dataclass(frozen=True)
@@ -71,7 +93,7 @@ def segment_scans(
 
     def look_at(picture: np.ndarray) -> _Scan:
         found = _best_panel(picture, networks.retina, spacing_um, find_panels)
-        csi_map = choroid_map(found.grid, found.retina[1], networks.choroid) if found else _NO_MAP
+        csi_map = networks.choroid_map(found.grid, found.retina[1]) if found else _NO_MAP
         return _Scan(picture.shape[1], found, csi_map)
 
     beyond = [_Scan(0, None, _NO_MAP)] * reach
@@ -79,10 +101,12 @@ def segment_scans(
     for scan in itertools.chain(in_order(look_at, pictures), beyond):
         window.append(scan)
         if len(window) == len(weights):
-            yield _middle_boundaries(window, weights)
+            yield _middle_boundaries(window, weights, networks)
 
 
-def _middle_boundaries(window: Sequence[_Scan], weights: np.ndarray) -> np.ndarray:
+def _middle_boundaries(
+    window: Sequence[_Scan], weights: np.ndarray, networks: Networks
+) -> np.ndarray:
     """Those of the middle B-scan, whose CSI is sought in the weighted mean of the window's maps."""
     alines, found, own = window[len(window) // 2]
     rows = np.full((4, alines), np.nan)
@@ -91,9 +115,19 @@ def _middle_boundaries(window: Sequence[_Scan], weights: np.ndarray) -> np.ndarr
         maps = [window[at].csi_map for at in alike]
         pooled = np.average(maps, 0, weights[alike]) if len(maps) > 1 else own
         pooled = np.concatenate([own[:-1], pooled[-1:]])  # BM is this B-scan's own
-        choroid = find_choroid(pooled, found.retina[1], len(found.grid))
+        choroid = networks.choroid_lines(pooled, found.retina[1], len(found.grid))
         rows[:, found.panel[1]] = _in_pixels(np.vstack([found.retina[:1], choroid]), found)
     return rows
+
+
+def grid_of(
+    picture: np.ndarray, network: Network, spacing_um: Spacing, find_panels: bool
+) -> tuple[np.ndarray, Panel]:
+    """A picture as the networks are shown it, and the part of it that this covers."""
+    whole = slice(0, picture.shape[0]), slice(0, picture.shape[1])
+    found = _best_panel(picture, network, spacing_um, find_panels)
+    found = found or _at_best_scale(picture, whole, network, spacing_um)
+    return found.grid, found.panel
 
 
 def _best_panel(

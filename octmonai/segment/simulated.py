@@ -1,5 +1,6 @@
 """The simulated examples that the shipped segmenter learns from."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from octmonai.locations import bundle_path
+from octmonai.models.card import ModelCard
 from octmonai.models.model import load_model
 from octmonai.segment import views
-from octmonai.segment.transforms import as_example
+from octmonai.segment.training import segmenter_card, validation_views
+from octmonai.segment.transforms import RandViewsd, as_example
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import resize
 from octmonai.signal.quantisation import truncate
@@ -19,6 +22,7 @@ from octmonai.simulate.eye import random_eye, section
 from octmonai.simulate.instrument import Instrument, record
 from octmonai.simulate.scene import Scene, blotches, log_uniform
 from octmonai.simulate.volumes import retinal_scanner
+from octmonai.threads import in_processes
 
 _COLUMNS = 384  # of a grid
 _NO_RETINA = (materials.turbid, materials.films, materials.films, materials.particles)
@@ -89,3 +93,22 @@ def _without_choroid(rng: np.random.Generator, scene: Scene) -> Scene:
 @cache
 def _restorer() -> Any:
     return load_model(bundle_path(), "cpu")
+
+
+class SimulatedExamples:
+    """So many scenes to train on, and others to validate on."""
+
+    def __init__(self, scenes: int, views: Callable[..., RandViewsd]) -> None:
+        self.train = in_processes(simulated_example, range(scenes))
+        self.validation = validation_views(
+            in_processes(simulated_example, range(scenes, scenes + 48)), views
+        )
+
+    def card(self, network: dict[str, Any]) -> ModelCard:
+        data = {
+            "source": "procedural simulation",
+            "simulated": True,
+            "bscans": len(self.train),
+            "split": "scene",
+        }
+        return segmenter_card(network, data)

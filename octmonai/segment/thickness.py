@@ -3,28 +3,28 @@
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from octmonai.io.boundaries import Choroid
 from octmonai.segment.views import bridged
 
 _PIT_SHARE = 0.82  # a fovea is thinner than this share of the retina on both sides of it
 
 
-def choroid_thickness(boundaries: np.ndarray) -> np.ndarray:
-    return boundaries[..., 2, :] - boundaries[..., 1, :]
-
-
-def measure_choroid(
-    boundaries: np.ndarray, depth_um: float | None, lateral_um: float | None
-) -> Choroid:
-    thickness = choroid_thickness(boundaries) * (depth_um or 1)
-    fovea, seen = find_fovea(boundaries, lateral_um), np.isfinite(thickness)
-    return Choroid(
-        float(thickness[seen].mean()) if seen.any() else np.nan,
-        float(thickness[fovea]) if fovea else np.nan,
-        "um" if depth_um else "pixels",
-        float(seen.sum() / max(np.isfinite(boundaries[:, 1]).sum(), 1)),
-        fovea,
-    )
+def choroid_thickness(
+    boundaries: np.ndarray, depth_um: float = 1, lateral_um: float | None = None
+) -> np.ndarray:
+    """(bscan, aline). With `lateral_um`, along the perpendicular to BM; else along the A-line."""
+    along_aline = (boundaries[:, 2] - boundaries[:, 1]) * depth_um
+    if lateral_um is None:
+        return along_aline
+    result, x = along_aline.copy(), np.arange(boundaries.shape[2]) * lateral_um
+    for thickness, (_, bm, csi) in zip(result, boundaries * depth_um, strict=True):
+        if (seen := np.isfinite(thickness)).sum() < 2:
+            continue
+        slope = np.gradient(np.interp(x, x[seen], bm[seen]), x)
+        angle = np.arctan(gaussian_filter1d(slope, 100 / lateral_um, mode="nearest"))
+        for _ in range(12):  # walk along the perpendicular until it meets the CSI
+            gap = np.interp(x - thickness * np.sin(angle), x[seen], csi[seen]) - bm
+            thickness += (gap - thickness * np.cos(angle)) * np.cos(angle)
+    return result
 
 
 def find_fovea(boundaries: np.ndarray, lateral_um: float | None) -> tuple[int, int] | None:

@@ -12,12 +12,7 @@ from scipy.special import ndtri
 
 from octmonai._kernels.lanes import kernel
 from octmonai.scanner import Scanner
-from octmonai.signal.background import Background
-from octmonai.signal.bscan import transform
 from octmonai.signal.gridding import make_plan
-
-_TYPICAL_NOISE = 1e-3  # of the range, per sample: a shot-noise-limited camera's
-_TYPICAL_FRINGE = 150  # times the noise, in power
 
 # A Gaussian fringe of deviation `_SIGMA` steps, on a background that lies anywhere between two
 # thresholds, gives codes of variance `_SIGMA**2 + _DISTORTION`. That is half the mean square
@@ -53,25 +48,6 @@ def code_power(codes: np.ndarray, spectrum: np.ndarray, scanner: Scanner) -> Cod
 def power_to_db(power: float, scanner: Scanner) -> float:
     """The median level in dBFS of noise that has this mean power."""
     return 10 * math.log10(power * math.log(2) * 4.0**-scanner.bits)
-
-
-def infer_floor_db(
-    codes: np.ndarray, background: Background, power: CodePower, scanner: Scanner
-) -> float:
-    """What the emptiest depths hold beyond the quantiser's noise, or else a typical floor."""
-    # The mean of a Rayleigh variable's decibels lies 2.51 dB below its mean power.
-    emptiest_db = (
-        float(np.percentile(transform(codes, background, scanner).mean(axis=1), 15)) + 2.51
-    )
-    beyond = 10 ** (emptiest_db / 10) * 4.0**scanner.bits - 1.1 * power.quantiser
-    typical = _typical_floor(power.total - power.quantiser, power.uniform, scanner.bits)
-    return power_to_db(max(beyond, typical), scanner)
-
-
-def _typical_floor(fringe: float, uniform: float, bits: int) -> float:
-    """For a floor that the quantiser hides: between a usual level and a usual ratio."""
-    camera = 12 * uniform * (_TYPICAL_NOISE * 2**bits) ** 2
-    return min(math.sqrt(camera * max(fringe, camera) / _TYPICAL_FRINGE), uniform / 4)
 
 
 @kernel

@@ -53,3 +53,11 @@ def with_levels(scanner: Scanner, images: np.ndarray, noise: bool = False) -> Sc
         note(f"display_db is not set; using [{black}, {white}], estimated from the recording.")
         scanner = scanner.replace(display_db=(black, white))
     return scanner
+
+
+def looks_linear(image: np.ndarray) -> bool:
+    """Linear intensities crowd near 0, as decibels and pictures do not."""
+    if image.dtype == np.uint8 or image[::4, ::4].min() < 0:
+        return False
+    low, middle, high = np.percentile(image[::4, ::4], [0, 60, 100])
+    return bool(middle - low < (high - low) / 100)

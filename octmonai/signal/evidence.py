@@ -15,7 +15,8 @@ from octmonai._kernels.lanes import kernel
 from octmonai.scanner import Scanner
 from octmonai.signal.background import estimate_background
 from octmonai.signal.bscan import fill_lanes
-from octmonai.signal.code_power import code_power, infer_floor_db
+from octmonai.signal.code_power import code_power
+from octmonai.signal.floor import infer_floor
 from octmonai.signal.gridding import make_plan
 from octmonai.signal.kernels import image_db
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB
@@ -68,7 +69,7 @@ def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     variance, line_power, local, distortion, total, coarse, uniform = power
     weights, noise_db = plan.window**2, scanner.noise_db
     if noise_db is None:
-        noise_db = infer_floor_db(codes, background, power, scanner)
+        noise_db = infer_floor([codes], scanner).level_db
     to_dbfs = math.log(2) * 4.0**-scanner.bits
     floor = 10 ** (noise_db / 10) / to_dbfs
     worth = _worth(floor, uniform) * (scanner.bits < FULL_BITS)

@@ -1,13 +1,12 @@
 """A recording's noise floor: measured where the codes are deep enough, and else estimated."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
 from octmonai.errors import note, without_notes
 from octmonai.scanner import Scanner
-from octmonai.signal.background import estimate_background
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import measure_noise_db
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
@@ -26,19 +25,6 @@ def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | Non
     floor = measure_noise_db(image[None]) + 1.28 * 6.3 / math.sqrt(image.shape[1])
     visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
     return _as_key(floor) if visible else None
-
-
-def estimate_floor(bscans: Sequence[np.ndarray], scanner: Scanner) -> float:
-    """The median of what each B-scan's coarse codes suggest."""
-    from octmonai.signal.code_power import code_power, infer_floor_db  # which loads SciPy
-
-    def of_bscan(codes: np.ndarray) -> float:
-        codes = codes[~estimate_background(codes, scanner).saturated]
-        background = estimate_background(codes, scanner)
-        power = code_power(codes, background.spectrum, scanner)
-        return infer_floor_db(codes, background, power, scanner)
-
-    return _as_key(float(np.median([of_bscan(codes) for codes in bscans])))
 
 
 def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:

@@ -107,6 +107,12 @@ def measure_place(
     fields = np.array(
         [[reconstruct_field(c, s) for c in own] for own, s in zip(codes, scanners, strict=True)]
     )
+    if fields.shape[1] > 1:
+        from octmonai.signal.registration import rigid_shift, shifted
+
+        images = 10 * np.log10((np.abs(fields) ** 2).sum(axis=0) + EMPTY_POWER)
+        for at in range(1, len(images)):
+            fields[:, at] = shifted(fields[:, at], rigid_shift(images[0], images[at]), fields[:, 0])
     fields[1] *= np.complex64(np.exp(-1j * first.channel_phase) / first.channel_gain)
     noise = 10 ** (first.noise_db / 10) / np.log(2) * (1 + first.channel_gain**-2)
     return from_fields(fields, float(noise), window)

@@ -1,6 +1,6 @@
 """What restoration does for the choroid-sclera interface: the first paper's Figures 12 and 13."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -15,11 +15,17 @@ from octmonai.evaluation.figures import draw_scores
 from octmonai.evaluation.rendering import REPORT, encode, origin, write_report
 from octmonai.evaluation.reporting import log_by_depth, reporting
 from octmonai.evaluation.summary import FULL_DEPTH, UNRESTORED, Row
+from octmonai.io.batches import one_volume
+from octmonai.io.recordings.either import holds_fringes
+from octmonai.io.recordings.finding import Paths, as_paths
+from octmonai.io.recordings.opening import Profile, open_recording
 from octmonai.io.tables import write_csv
-from octmonai.models.model import Source
-from octmonai.restoration.plan import Entry, Plan
+from octmonai.locations import SEGMENTATION
+from octmonai.models.model import Source, load_model
+from octmonai.restoration.plan import Entry, Plan, plan_evaluation
+from octmonai.segment.evaluate import evaluate_images, finite_mean
 from octmonai.segment.model import SegmenterModel
-from octmonai.segment.scans import Spacing, segment_scans
+from octmonai.segment.scans import Spacing
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import to_picture
 from octmonai.signal.quantisation import truncate
@@ -40,12 +46,51 @@ def score_choroid(
     shared = np.nansum(np.maximum(np.minimum(csi, true_csi) - np.maximum(bm, true_bm), 0))
     areas = np.nansum((csi - bm)[np.isfinite(true_bm)]) + np.nansum(true_csi - true_bm)
     return {
-        "csi_error": _mean(np.where(empty, EMPTY_UM if axial_um else EMPTY_PIXELS, errors)),
-        "csi_error_where_found": _mean(errors),
-        "thickness_error": _mean(np.abs((csi - bm) - (true_csi - true_bm)) * unit),
+        "csi_error": finite_mean(np.where(empty, EMPTY_UM if axial_um else EMPTY_PIXELS, errors)),
+        "csi_error_where_found": finite_mean(errors),
+        "thickness_error": finite_mean(np.abs((csi - bm) - (true_csi - true_bm)) * unit),
         "dice": float(2 * shared / areas) if areas else float("nan"),
-        "empty": _mean(empty),
+        "empty": finite_mean(empty),
     }
+
+
+def evaluate_segmentation(
+    paths: Paths | None,
+    scanner: Profile,
+    background: Paths,
+    models: Paths | None,
+    segmenter: Source,
+    truth: str | PathLike[str] | None,
+    pixel_um: Sequence[float] | None,
+    output_dir: str | PathLike[str],
+    settings: dict[str, Any],
+    **planning: Any,
+) -> list[Row]:
+    """Images are scored against `truth`. Fringes are, too, at each bit depth, restored and not.
+
+    `models` may hold restorers and segmenters; without one of the latter, `segmenter` is used.
+    """
+    device = planning["device"]
+    loaded = [load_model(folder, device) for folder in as_paths(models or [])]
+    segmenters: list[Any] = [model for model in loaded if isinstance(model, SegmenterModel)]
+    others: list[Any] = [model for model in loaded if model not in segmenters]
+    if not holds_fringes(one_volume(paths)[0]["image"], scanner):
+        if others or planning["bits"] or planning["texture"] or background:
+            raise InputError(
+                f"{as_paths(paths or [])[0]} holds images, so options for fringes do not apply. "
+                f"Drop them."
+            )
+        scored = segmenters or [segmenter]
+        return evaluate_images(
+            paths, truth, scored, pixel_um, planning["part"], output_dir, settings, device
+        )
+    if len(segmenters) > 1 or pixel_um:
+        raise InputError(
+            "fringes take one segmenter, and their profile's pixel sizes. Drop the rest."
+        )
+    plan = plan_evaluation(open_recording(paths, scanner, background), others, **planning)
+    chosen = SegmenterModel.load(next(iter(segmenters), segmenter), device)
+    return evaluate_choroid(plan, output_dir, chosen, truth, SEGMENTATION, settings)
 
 
 def evaluate_choroid(
@@ -62,7 +107,7 @@ def evaluate_choroid(
     plan.recording.check_one_size()
     inputs = [*plan.recording.inputs, *([Path(reference)] if reference else [])]
     model, spacing_um, middle = (
-        SegmenterModel.load(segmenter).networks,
+        SegmenterModel.load(segmenter),
         _spacing(plan),
         len(plan.scored) // 2,
     )
@@ -72,7 +117,7 @@ def evaluate_choroid(
     def segmented(image_of: Imager) -> tuple[np.ndarray, np.ndarray]:
         """The boundaries in rows of the depths that are shown, and the middle picture."""
         images = (image_of(index)[scanner.shown] for index in plan.scored)
-        found = np.array(list(segment_scans(images, model, spacing_um)))
+        found = model.lines(images, spacing_um, False)[:, :3]
         return found, to_picture(image_of(plan.scored[middle]), scanner)
 
     methods = _methods(plan)
@@ -155,10 +200,6 @@ def _methods(plan: Plan) -> dict[tuple[str, int], Imager]:
         methods[UNRESTORED, bits] = partial(coarse, bits, None)
         methods |= {(entry.name, bits): partial(coarse, bits, entry) for entry in entries}
     return methods
-
-
-def _mean(values: np.ndarray) -> float:
-    return float(np.nanmean(values)) if np.isfinite(values).any() else float("nan")
 
 
 def _draw_overlays(

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from octmonai.bundle import run_bundle
-from octmonai.data.splits import Split
 from octmonai.data.subjects import rotations
 from octmonai.io.atomic import atomic
 from octmonai.io.manifest import PARTS, write_manifest
+from octmonai.io.recordings.scans import Split
 from octmonai.locations import SYNTHESIS, config_files
 from octmonai.polarization.cohorts import PolarizationSet
 from octmonai.polarization.model import Estimate, SynthesisModel

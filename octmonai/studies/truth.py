@@ -1,13 +1,12 @@
 """Matching a table of boundaries to a recording, and making sure that it is of the same eye."""
 
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from octmonai.errors import InputError, note
-from octmonai.io.boundaries import read_boundaries
-from octmonai.io.names import name_key
+from octmonai.io.boundaries import match_names, read_boundaries
 from octmonai.restoration.plan import Plan
 
 # How far a table's ILM or BM may lie from the segmenter's, as a share of the retina's thickness.
@@ -23,7 +22,7 @@ def read_truth(path: Path, plan: Plan) -> tuple[np.ndarray, bool]:
     """
     tables, recording = read_boundaries(path), plan.recording
     alines = recording.image_shape[2]
-    name_of = _match_names(path, list(tables), [file.path for file in recording.files])
+    name_of = match_names(path, list(tables), [file.path for file in recording.files])
     if not name_of and len(tables) != 1:
         raise InputError(f"{path} names no file of {recording}. Give that recording's own table.")
     lengths = {name_of[f.path]: f.shape[0] for f in recording.files if f.path in name_of}
@@ -75,31 +74,3 @@ def check_same_eye(
             )
     if not named:
         note(f"{path} names another file, but its retina fits {plan.recording}, so it is used.")
-
-
-def _match_names(path: Path, names: list[str], files: list[Path]) -> dict[Path, str]:
-    """For each file, the name in the table that is the longest end of its path."""
-    by_parts = defaultdict(list)
-    for name in names:
-        by_parts[_parts(name)].append(name)
-    file_of: dict[str, Path] = {}
-    for file in files:
-        parts = _parts(file.absolute().as_posix())
-        ends = (parts[start:] for start in range(len(parts)))
-        matches = next((by_parts[end] for end in ends if end in by_parts), [])
-        if len(matches) > 1:
-            raise InputError(
-                f"{path}: both {matches[0]} and {matches[1]} could be {file}. Keep one of them."
-            )
-        if matches and file_of.setdefault(matches[0], file) != file:
-            raise InputError(
-                f"{path}: {matches[0]} could be {file_of[matches[0]]} or {file}. "
-                "Put its folder before it in the file column."
-            )
-    return {file: name for name, file in file_of.items()}
-
-
-def _parts(name: str) -> tuple[str, ...]:
-    """A path's folders and its name without the format's suffix."""
-    path = PurePosixPath(name_key(name).removesuffix(".gz"))
-    return (*path.parent.parts, path.stem)

@@ -1,6 +1,7 @@
 """The trainer that all tasks share, and its handlers."""
 
 from octmonai.training.checkpoints import Checkpoints
+from octmonai.training.description import starting_weights
 from octmonai.training.launch import train
 from octmonai.training.optimizer import Muon, gan_adam
 from octmonai.training.progress import Progress
@@ -18,6 +19,7 @@ __all__ = [
     "constant",
     "constant_then_linear",
     "gan_adam",
+    "starting_weights",
     "train",
     "warm_then_cosine",
 ]

@@ -6,15 +6,21 @@ output_dir: segmentation
 pixel_um: null     # [depth, A-line, B-scan], or the first of them; default: the files' own
 series: null       # counted from 1, where a file has several
 model: "@bundle_root"
+boundaries: null   # a corrected boundaries.csv to measure from
+fovea: null        # [A-line] or [B-scan, A-line]; default: found
+window_um: 3000    # the width about the fovea for the area and the vascularity index
+perpendicular: false  # measure thickness at right angles to Bruch's membrane
+laterality: null   # L or R; default: the files' own
+overlays: some     # or all
 overwrite: false   # also replace what is not this job's own earlier result
 
 launch: {_target_: octmonai.bundle.Launch, bundle: csi_segmentation}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 
-network_def: {_target_: octmonai.segment.networks.Segmenter}
+network_def: {_target_: octmonai.segment.networks.Segmenter, retina: [16, 32, 48, 64, 96], choroid: [32, 48, 64, 96, 96], refines_bm: true}
 network: {_target_: octmonai.segment.model.SegmenterModel.load, source: "@model", device: "@device"}
-choroid_def: {_target_: octmonai.segment.networks.ChoroidSegmenter}
+choroid_def: {_target_: octmonai.segment.networks.ChoroidSegmenter, retina: [16, 32, 48, 64, 96], choroid: [32, 48, 64, 96, 96], refines_bm: true}
 
 dataset:
   _target_: Dataset
@@ -27,6 +33,7 @@ inferer:
   _target_: octmonai.bundle.ModelInferer
   metadata: "@_meta_"
   pixel_um: "@pixel_um"
+  drawn: {_target_: octmonai.segment.files.drawn_for, boundaries: "@boundaries", inputs: "@dataset_dir", out: "@output_dir"}
 evaluator:
   _target_: octmonai.bundle.VolumeEvaluator
   device: "@device"
@@ -35,7 +42,15 @@ evaluator:
   network: $@launch.loaded(@network)
   inferer: "@inferer"
   postprocessing: "@postprocessing"
-  writer: {_target_: octmonai.segment.files.SegmentationWriter, folder: "@output_dir"}
+  writer:
+    _target_: octmonai.segment.files.SegmentationWriter
+    folder: "@output_dir"
+    boundaries: "@boundaries"
+    fovea: "@fovea"
+    window_um: "@window_um"
+    perpendicular: "@perpendicular"
+    laterality: "@laterality"
+    overlays: "@overlays"
 
 initialize: [$@launch.start()]
 run: [$@launch.run(@evaluator.run)]

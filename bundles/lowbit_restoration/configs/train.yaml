@@ -30,14 +30,15 @@ epoch_length: "@recipe::epoch_length"
 losses: "@recipe::losses"
 discriminator: null
 
+start: {_target_: octmonai.restoration.model.RestorerModel.load, source: "@model", device: cpu}
 restorer:
   _target_: octmonai.restoration.networks.Restorer
-  widths: $octmonai.restoration.training.widths_of(@model)
+  widths: $@start.card.arguments['widths']
 
 # Ours works on crops at the recording's own size, and draws a new bit depth for each.
 restorer_recipe:
   picture_size: null
-  network: {_target_: octmonai.restoration.training.starting_weights, network: "@network_def", model: "@model", device: "@device"}
+  network: $octmonai.training.starting_weights(@network_def, @start, @model, @device)
   epochs: 20
   open_ended: true
   epoch_length: 200

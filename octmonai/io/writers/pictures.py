@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.marks import IMAGE
 from octmonai.io.writers.volume import Volume, Write
+from octmonai.signal.picking import evenly
 from octmonai.threads import overlapped
 
 _HEADER_BYTES = 33  # the signature and the first chunk, which any other may follow
@@ -65,3 +66,10 @@ def png(path: Path, volume: Volume) -> Iterator[Write]:
     names = iter(all_names)
     with staging(path.parent, IMAGE, all_names) as stage, overlapped(encode, save) as put:
         yield lambda image: put(volume.grey_levels(image, dtype))
+
+
+def chosen_overlays(bscans: int, which: str = "some") -> Sequence[int]:
+    """The B-scans that get an overlay: `"all"`, or `"some"`, which is up to 16 evenly spread."""
+    if which not in ("some", "all"):
+        raise InputError(f"overlays is {which!r}. Choose some or all.")
+    return range(bscans) if which == "all" else evenly(bscans, 16)

@@ -6,6 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from octmonai.denoising.model import DenoiserModel
 from octmonai.errors import InputError
 from octmonai.evaluation.faithfulness import FEATURES, WIDTHS_UM, study_features, study_ghosts
 from octmonai.evaluation.rendering import REPORT, encode, write_report
@@ -13,6 +14,7 @@ from octmonai.evaluation.summary import PAPER_BITS, UNRESTORED, Row
 from octmonai.io.atomic import staging
 from octmonai.io.marks import Kind
 from octmonai.io.tables import write_csv
+from octmonai.models.model import load_model
 from octmonai.restoration.model import FringeModel, restoring_with
 
 _MEASURES = {
@@ -26,8 +28,10 @@ def report_faithfulness(
     out: Path, model: Path | None, bits: Sequence[int] | None, eyes: int
 ) -> None:
     """Write `features.csv`, `ghosts.csv` and `report.html`."""
-    loaded = FringeModel.load(model)
-    card = loaded.card
+    loaded = load_model(model) if model else FringeModel.load(None)
+    denoiser = loaded if isinstance(loaded, DenoiserModel) else DenoiserModel.load(None)
+    restorer = FringeModel.load(None if loaded is denoiser else loaded)
+    card = restorer.card
     bits = sorted(set(bits or [depth for depth in card.bits if depth in PAPER_BITS] or card.bits))
     samples = card.scanner.samples if card.scanner else 1024
     if eyes < 1 or samples < 1024 or not set(bits) <= set(card.bits):
@@ -35,7 +39,11 @@ def report_faithfulness(
             f"{loaded.folder}: the study needs one eye or more, a model for 1024 samples or more, "
             f"and --bits among the model's own, {card.bits}."
         )
-    methods = {card.method: restoring_with(loaded)}
+    restoring = restoring_with(restorer)
+    methods = {
+        card.method: restoring,
+        "denoiser": lambda codes, scanner: denoiser.frame(restoring(codes, scanner)).image,
+    }
     with staging(out, Kind("study of faithfulness"), [REPORT]) as stage:
         features = study_features(methods, bits, eyes, samples)
         ghosts = study_ghosts(methods, bits, eyes, samples)
@@ -81,8 +89,8 @@ def _draw_ghosts(rows: list[Row], method: str) -> bytes:
 
 
 def _plot(axes: Any, rows: list[Row], method: str, key: str, colour: str, label: str) -> None:
-    """The method's curve, solid, and the unrestored image's, dotted."""
-    for name, style in ((UNRESTORED, ".:"), (method, "o-")):
+    """The method's curve, solid; the denoiser's, dashed; and the unrestored image's, dotted."""
+    for name, style in ((UNRESTORED, ".:"), ("denoiser", "x--"), (method, "o-")):
         bits, values = ([row[k] for row in rows if row["method"] == name] for k in ("bits", key))
         axes.plot(bits, values, colour + style, label=label if name == method else None)
     axes.set_xticks(bits)
