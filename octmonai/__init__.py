@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from octmonai.models.model import load_model
     from octmonai.models.registry import register_network
     from octmonai.packing.pack import pack
+    from octmonai.packing.streams import Decoder, Encoder
     from octmonai.packing.unpack import unpack, unpack_to
     from octmonai.polarization.model import synthesize
     from octmonai.restoration.evaluate import evaluate_restoration
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "Decoder",
+    "Encoder",
     "InputError",
     "Scanner",
     "bundle_path",
@@ -55,6 +58,8 @@ __all__ = [
 
 # Imported on first use, so that `--help` loads no Numba and `reconstruct` no torch.
 _HOMES = {
+    "Decoder": "packing.streams",
+    "Encoder": "packing.streams",
     "InputError": "errors",
     "Scanner": "scanner",
     "classify": "classification.model",

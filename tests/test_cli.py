@@ -110,8 +110,8 @@ def test_odd_folder_names_reach_the_bundle_unchanged(cli, raw, tmp_path):
 
 
 def test_the_demo_does_the_whole_job(cli, tmp_path):
-    assert "restorer_adapted" in cli("demo", "--out", tmp_path).out
-    assert {"report.html", "metrics.csv", "restored.nii", "demo.jpg"} <= {
+    assert "restorer" in cli("demo", "--out", tmp_path).out
+    assert {"report.html", "metrics.csv", "restored.nii", "denoised.nii", "demo.jpg"} <= {
         path.name for path in tmp_path.iterdir()
     }
 

@@ -42,7 +42,7 @@ def test_configs_are_ascii_because_monai_reads_them_in_the_locales_encoding():
 
 def test_a_model_keeps_its_class_names_in_any_locale(tmp_path):
     program = (
-        "import pathlib; from octmonai.models.model import ModelCard, save_model\n"
+        "import pathlib; from octmonai.models.saving import ModelCard, save_model\n"
         "card = ModelCard(method='a', network='a', arguments={}, data={}, classes=['\\xd6dem'])\n"
         "save_model(pathlib.Path('.'), card, {})"
     )

@@ -6,6 +6,7 @@ import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 PRINTED = {
+    "own_acquisition_loop": "10 B-scans of (512, 96)",
     "own_pipeline": "(1, 10, 256, 256)",
     "own_network": "(512, 96)",
     "own_method_in_the_table": "'median': ",

@@ -28,7 +28,7 @@ class ClassWriter(Writer):
         if self.out.suffix.lower() != ".csv":
             raise InputError(f"{out} is to be a table. End it in .csv.")
 
-    def open(self) -> AbstractContextManager[Any]:
+    def session(self) -> AbstractContextManager[Any]:
         check_replaceable(self.out.parent, [self.out.name], _KIND)
         return nullcontext()
 

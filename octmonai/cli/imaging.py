@@ -1,15 +1,17 @@
 """`reconstruct`, `restore`, `denoise`, `convert` and `segment`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from octmonai import workers
 from octmonai.cli.options import (
     Folder,
     Parser,
     add_command,
+    add_follow,
     add_inputs,
     add_model,
     add_out,
@@ -19,6 +21,7 @@ from octmonai.cli.options import (
     add_series,
 )
 from octmonai.errors import InputError
+from octmonai.io.pipes import ReaderGone, ending_cleanly, is_live, is_pipe, name_of
 
 _FORMATS = ("npy", "nii", "nii.gz", "tif", "png", "dcm")
 
@@ -91,6 +94,7 @@ def register(commands: Any) -> None:
 
 def _add_fringes(parser: Parser) -> None:
     add_recording(parser)
+    add_follow(parser)
     parser.add_argument("--bits", type=int, metavar="N", help="first truncate the codes to N bits")
 
 
@@ -201,7 +205,8 @@ def denoise(
     from octmonai.io.images import IMAGE_SUFFIXES
     from octmonai.io.recordings.either import holds_fringes, open_scans
 
-    loaded, fringes = DenoiserModel.load(model), holds_fringes(where["inputs"], scanner)
+    loaded = DenoiserModel.load(model)
+    fringes = is_live(where["inputs"], where["follow"]) or holds_fringes(where["inputs"], scanner)
 
     def job(inputs: Any, out: Path) -> list[Path]:
         scans = (
@@ -240,11 +245,21 @@ def segment(**options: Any) -> None:
     save_segmentation(**options)
 
 
-def _open(inputs: Path | list[Path], scanner: Path | None, background: list[Path]) -> Any:
+class _Live(NamedTuple):
+    path: Path
+    follow: bool
+
+
+def _open(inputs: Path | list[Path] | _Live, scanner: Path | None, background: list[Path]) -> Any:
     """A batch gives one path at a time, and a single volume a list."""
     from octmonai.io.recordings import open_recording
     from octmonai.io.recordings.siblings import with_place_in_folder
 
+    if isinstance(inputs, _Live):
+        from octmonai.packing.feeds import Feed
+        from octmonai.packing.live import LiveRecording
+
+        return LiveRecording(Feed(inputs.path, scanner, inputs.follow), background)
     recording = open_recording(inputs, scanner, background, salvage=True)
     return with_place_in_folder(recording) if isinstance(inputs, Path) else recording
 
@@ -258,6 +273,7 @@ def _run(
     inputs: list[Path],
     out: Path,
     kind: str | None,
+    follow: bool = False,
 ) -> None:
     """All inputs as one volume into a file, or each by itself into a folder."""
     from octmonai.io.batches import run_batch
@@ -266,6 +282,16 @@ def _run(
     from octmonai.io.recordings.siblings import check_one_bit_depth
     from octmonai.io.writers import FORMATS, image_format
 
+    if (live := is_live(inputs, follow)) or is_pipe(out):
+        if live and suffixes != FRINGE_SUFFIXES:
+            raise InputError(
+                f"{name_of(inputs[0])} is a stream, and only fringes are read so. Give files."
+            )
+        if not is_pipe(out):
+            image_format(out)
+        with ending_cleanly() if live else suppress(ReaderGone):
+            job(_Live(inputs[0], follow) if live else inputs, out)
+        return
     if not (out.is_dir() or isinstance(out, Folder)) and (
         out.suffix and (not kind or out.name.lower().endswith(tuple(FORMATS)))
     ):

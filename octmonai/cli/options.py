@@ -41,7 +41,9 @@ def add_group(commands: Any, name: str, summary: str) -> Any:
 
 
 def add_inputs(parser: Parser) -> None:
-    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help="files or a folder")
+    parser.add_argument(
+        "inputs", nargs="+", type=Path, metavar="INPUT", help="files or a folder; - for a stream"
+    )
 
 
 def add_recording(parser: Parser, background: str = _BACKGROUND) -> None:
@@ -157,6 +159,14 @@ def add_overlays(parser: Parser) -> None:
         choices=["some", "all"],
         default="some",
         help="default: some, up to 16 of a volume",
+    )
+
+
+def add_follow(parser: Parser) -> None:
+    parser.add_argument(
+        "--follow",
+        action="store_true",
+        help="keep reading a file or folder that grows, until Ctrl-C",
     )
 
 

@@ -8,17 +8,20 @@ from octmonai import workers
 from octmonai.cli.options import (
     Folder,
     add_command,
+    add_follow,
     add_inputs,
     add_out,
     add_recording,
     whole_number,
 )
 from octmonai.errors import InputError
+from octmonai.io.pipes import is_live, is_pipe
 
 
 def register(commands: Any) -> None:
     parser = add_command(commands, "pack", pack, shared=True)
     add_recording(parser)
+    add_follow(parser)
     parser.add_argument(
         "--rate", type=float, metavar="BITS", help="be lossy, at this many bits per sample"
     )
@@ -26,6 +29,7 @@ def register(commands: Any) -> None:
 
     parser = add_command(commands, "unpack", unpack, shared=True)
     add_inputs(parser)
+    add_follow(parser)
     parser.add_argument(
         "--bscans",
         nargs=2,
@@ -37,7 +41,12 @@ def register(commands: Any) -> None:
 
 
 def pack(
-    inputs: list[Path], scanner: Path | None, background: list[Path], rate: float | None, out: Path
+    inputs: list[Path],
+    scanner: Path | None,
+    background: list[Path],
+    rate: float | None,
+    out: Path,
+    follow: bool,
 ) -> None:
     """Put fringes and their scanner profile in one small file, bit for bit unless --rate is set."""
     from octmonai.io.batches import run_batch
@@ -45,6 +54,11 @@ def pack(
     from octmonai.io.recordings.opening import profile_files_of
     from octmonai.io.recordings.siblings import check_one_bit_depth
     from octmonai.packing.pack import pack as pack_recording
+
+    if is_live(inputs, follow) or is_pipe(out):
+        from octmonai.packing.piping import pack_stream
+
+        return pack_stream(inputs, scanner, background, rate, out, follow)
 
     def job(paths: Any, target: Path) -> list[Path]:
         print(pack_recording(paths, scanner, target, rate, background))
@@ -60,11 +74,16 @@ def pack(
         job(inputs, out)
 
 
-def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path) -> None:
+def unpack(inputs: list[Path], bscans: tuple[int, int] | None, out: Path, follow: bool) -> None:
     """Give back a packed file's values and scanner profile, or all that is intact of them."""
     from octmonai.io.batches import run_batch
     from octmonai.io.recordings.finding import find_files
     from octmonai.packing.unpack import unpack_to
+
+    if is_live(inputs, follow) or is_pipe(out):
+        from octmonai.packing.piping import unpack_stream
+
+        return unpack_stream(inputs, bscans, out, follow)
 
     def job(path: Path, target: Path) -> list[Path]:
         written = unpack_to(path, target, bscans)

@@ -6,10 +6,13 @@ from typing import Any
 from octmonai.cli.options import (
     Parser,
     add_command,
+    add_follow,
     add_group,
     add_inputs,
     add_out,
     add_overwrite,
+    add_pixel_um,
+    add_recording,
     add_seed,
     add_series,
 )
@@ -65,6 +68,22 @@ def register(commands: Any) -> None:
     add_out(parser)
     add_seed(parser)
 
+    parser = add_command(commands, "view", view)
+    add_recording(parser)
+    add_follow(parser)
+    add_series(parser)
+    add_pixel_um(parser)
+    parser.add_argument(
+        "--save", type=Path, metavar="FILE", help="keep a stream's every B-scan, as .octz"
+    )
+    parser.add_argument(
+        "--port", type=int, default=0, metavar="N", help="on 127.0.0.1; default: a free one"
+    )
+    parser.add_argument(
+        "--no-browser", dest="browser", action="store_false", help="only print the address"
+    )
+    add_overwrite(parser)
+
     parser = add_command(commands, "ui", ui)
     parser.add_argument(
         "--port", type=int, default=5000, metavar="N", help="on 127.0.0.1; default: 5000"
@@ -108,7 +127,7 @@ def _add_sizes(parser: Parser, **defaults: int) -> None:
 
 
 def demo(out: Path) -> None:
-    """Simulate a retina, then adapt, restore and score, in under a minute."""
+    """Simulate a retina, then restore, denoise and score it."""
     from octmonai.studies.demo import run_demo
 
     run_demo(out)
@@ -135,6 +154,13 @@ def simulate_from_images(inputs: list[Path], series: int | None, out: Path, seed
     simulate_images(
         out, map(images.levels.to_db, images), images.shape, images.metadata.spacing_um, seed
     )
+
+
+def view(**options: Any) -> None:
+    """Look through fringes or images in a browser, from files or as they arrive."""
+    from octmonai.viewer import launch
+
+    launch.view(**options)
 
 
 def ui(port: int) -> None:

@@ -42,17 +42,23 @@ class DenoiserModel(Model):
     ) -> Iterator[np.ndarray]:
         """Each image in turn, helped by that many neighbours. `linear` ones are seen as
         pictures."""
-        frames = in_order(
-            lambda image: self.frame(image.clip(0) ** 0.25 if linear else image), images
-        )
-        for image in in_order(lambda pair: with_neighbours(*pair), windows(frames, before, after)):
+        each: Any = in_order if after else map  # threads would wait for the next B-scan
+        frames = each(lambda image: self.frame(image.clip(0) ** 0.25 if linear else image), images)
+        for image in each(lambda pair: with_neighbours(*pair), windows(frames, before, after)):
             yield image**4 if linear else image
 
     def infer(self, scans: Recording | Images, bits: int | None = None, **_: Any) -> Prediction:
         """Each B-scan has `"pred"`: on the images' own scale, or in dBFS."""
         if isinstance(scans, Recording):
             return Prediction(
-                scans, ({"pred": one} for one in self.bscans(images_of(scans, bits))), (self, bits)
+                scans,
+                (
+                    {"pred": one}
+                    for one in self.bscans(
+                        images_of(scans, bits), after=0 if scans.is_live else REACH
+                    )
+                ),
+                (self, bits),
             )
         if bits:
             raise InputError(f"{scans} holds images, which --bits cannot truncate. Drop it.")

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -39,16 +39,16 @@ def boundary_rows(name: str, bscan: int, rows: np.ndarray) -> Iterator[list[obje
 
 def write_boundaries(
     path: Path,
-    volumes: Mapping[str, np.ndarray],
+    volumes: Mapping[str, Iterable[tuple[int, np.ndarray]]],
     foveas: Mapping[str, tuple[int, int]] | None = None,
 ) -> None:
-    """Each volume's rows (bscan, boundary, aline), by its name."""
+    """By each volume's name: its B-scans' numbers and rows (boundary, aline)."""
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow([*COLUMNS, *["fovea"] * bool(foveas)])
-        for name, volume in volumes.items():
-            for bscan in np.flatnonzero(np.isfinite(volume).any(axis=(1, 2)) | (foveas is None)):
-                rows = boundary_rows(name, int(bscan), volume[bscan])
+        for name, bscans in volumes.items():
+            for bscan, lines in bscans:
+                rows = boundary_rows(name, bscan, lines)
                 if foveas:
                     rows = ([*row, "1" * (tuple(row[1:3]) == foveas.get(name))] for row in rows)
                 table.writerows(rows)

@@ -52,7 +52,7 @@ class Writer(ABC):
 
     remedy = "run this again"
 
-    def open(self) -> AbstractContextManager[Any]:
+    def session(self) -> AbstractContextManager[Any]:
         return nullcontext()
 
     @abstractmethod
@@ -72,7 +72,7 @@ def process(
 ) -> None:
     """Predict and write each item, whose `"image"` is the paths of one volume."""
     sources = {item["image"][0]: item for item in items}
-    with writer.open():
+    with writer.session():
         done = for_each(lambda item: writer.write(item, predict(item)), sources, map_)
         if done and workers.is_rank_zero():
             writer.finish(done)

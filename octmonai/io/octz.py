@@ -11,8 +11,9 @@ from typing import BinaryIO, NamedTuple
 
 from octmonai.errors import InputError
 
-SUFFIX, MAGIC, VERSION = ".octz", b"OCTZ", 1
+SUFFIX, MAGIC, VERSION = ".octz", b"OCTZ", 2
 PROFILE = 2**32 - 1  # the index of the records that hold the scanner profile
+END = PROFILE - 1  # that of a stream's last record, which holds its count of B-scans
 _FIELDS = struct.Struct("<4sB??B4s4I3I")
 HEAD_BYTES = _FIELDS.size + 4
 _READ_BYTES = 2**22
@@ -26,7 +27,7 @@ class Form(NamedTuple):
     channels: int
     dtype: bytes  # NumPy's name for the type of the decoded values, padded with a space
     identity: int  # tells this file's records from those of another of the same shape
-    bscans: int
+    bscans: int  # 0 in a stream, which does not know its length
     alines: int
     samples: int
 
@@ -87,16 +88,34 @@ def find_records(path: Path) -> list[Record]:
     return [record for record in whole if record.form == usual[0][0]]
 
 
+def quick_records(path: Path) -> list[Record]:
+    """Those of an undamaged file from their heads alone, with no payload read; else all whole
+    ones."""
+    records, size = [], path.stat().st_size
+    with path.open("rb", buffering=0) as file:
+        while record := parse_head(file.read(HEAD_BYTES), file.tell() - HEAD_BYTES):
+            records.append(record)
+            end = file.seek(record.length, 1)
+    numbers = [record.number for record in records if record.number < END]
+    intact = records and end == size and numbers == list(range(len(numbers)))
+    return records if intact else find_records(path)
+
+
+def parse_head(head: bytes, start: int) -> Record | None:
+    if len(head) < HEAD_BYTES or struct.pack("<I", zlib.crc32(head[:-4])) != head[-4:]:
+        return None
+    magic, version, *form, number, length, checksum = _FIELDS.unpack(head[:-4])
+    known = magic == MAGIC and 1 <= version <= VERSION
+    return Record(Form(*form), number, length, checksum, start) if known else None
+
+
 def _heads(file: BinaryIO) -> Iterator[Record]:
     offset = 0
     while file.seek(offset) == offset and (data := file.read(_READ_BYTES + HEAD_BYTES - 1)):
         at = -1
         while 0 <= (at := data.find(MAGIC, at + 1)) <= len(data) - HEAD_BYTES:
-            head = data[at : at + _FIELDS.size]
-            if struct.pack("<I", zlib.crc32(head)) == data[at + _FIELDS.size : at + HEAD_BYTES]:
-                _, version, *form, number, length, checksum = _FIELDS.unpack(head)
-                if version == VERSION:
-                    yield Record(Form(*form), number, length, checksum, offset + at)
+            if record := parse_head(data[at : at + HEAD_BYTES], offset + at):
+                yield record
         offset += _READ_BYTES
 
 

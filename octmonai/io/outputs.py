@@ -1,16 +1,28 @@
 """The files that a recording is reconstructed or restored into, or that images are converted to."""
 
+import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.atomic import protect
+from octmonai.io.atomic import protect, staging
+from octmonai.io.marks import IMAGE
 from octmonai.io.metadata import ImageMetadata, IntensityScale
+from octmonai.io.pipes import is_pipe, pipe_writer
 from octmonai.io.recordings import Images, Recording
-from octmonai.io.writers import Volume, Write, files_written, holds_pictures, image_writer
+from octmonai.io.writers import (
+    Volume,
+    Write,
+    files_written,
+    holds_pictures,
+    image_format,
+    image_writer,
+)
 from octmonai.signal.bscan import reconstruct_bscan, reconstruct_field
 from octmonai.signal.display import with_levels
 from octmonai.signal.quantisation import FULL_BITS, quantisation_db
@@ -125,7 +137,7 @@ def _averaged(
     (bscans, *size), repeats = recording.image_shape, recording.repeats
     volume = Volume((bscans // repeats, size[0], size[1]), metadata, shown=recording.scanner.shown)
     waiting: dict[int, np.ndarray] = {}
-    indices = iter(range(bscans))
+    indices = itertools.count()
     with _output(out, volume, [*recording.inputs, *also_read]) as write:
 
         def gather(image: np.ndarray) -> None:
@@ -141,5 +153,36 @@ def _averaged(
 
 
 def _output(out: Path, volume: Volume, inputs: Sequence[Path]) -> AbstractContextManager[Write]:
-    protect(inputs, *files_written(out, volume.shape[0]))
+    if is_pipe(out):
+        return _to_pipe(out, volume)
+    protect(inputs, *files_written(out, max(volume.shape[0], 1)))
+    if not volume.shape[0]:
+        return _of_unknown_length(out, volume)
     return image_writer(out, volume)
+
+
+@contextmanager
+def _to_pipe(out: Path, volume: Volume) -> Iterator[Write]:
+    floats = volume if volume.dtype.kind == "c" else replace(volume, dtype=np.dtype("<f4"))
+    with pipe_writer(out) as write:
+        yield lambda image: write(floats.raw(image).tobytes())
+
+
+@contextmanager
+def _of_unknown_length(out: Path, volume: Volume) -> Iterator[Write]:
+    """Headers state the length, so the B-scans wait in a temporary file beside the result."""
+    image_format(out)
+    with staging(out.parent, IMAGE, [out.name]) as stage, TemporaryFile(dir=stage) as file:
+        yield lambda image: file.write(volume.raw(image))
+        size = math.prod(volume.shape[1:])
+        count = file.tell() // (size * volume.dtype.itemsize)
+        file.seek(0)
+        with image_writer(
+            stage / out.name, replace(volume, shape=(max(count, 1), *volume.shape[1:]))
+        ) as write:
+            if not count:
+                raise InputError(
+                    f"no whole image arrived for {out}. Check the sender, and repeats."
+                )
+            for _ in range(count):
+                write(np.fromfile(file, volume.dtype, size).reshape(volume.shape[1:]))

@@ -153,13 +153,13 @@ class Model(ABC):
     @property
     def back_end(self) -> Any:
         """What runs the network: on a CPU its twin in Numba, if it has one; and else torch."""
-        return self.network if "network" in vars(self) or not self._compiled else self._compiled
+        return self.network if "network" in vars(self) else self._compiled or self.network
 
     def predict(self, channels: np.ndarray, part: str = "") -> np.ndarray:
         """The output of the network, or of a part of it, for one input without a batch axis."""
         back_end = self.back_end
         network = getattr(back_end, part) if part else back_end
-        if back_end is self._compiled:
+        if "network" not in vars(self):
             return network(channels)
         import torch
 

@@ -1,6 +1,5 @@
 """Writing a recording and its scanner profile as one small `.octz` file."""
 
-import math
 import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +19,7 @@ from octmonai.io.recordings.opening import Profile
 from octmonai.packing.codec.lossless import encode_lossless
 from octmonai.packing.codec.lossy import lossy_encoder
 from octmonai.packing.codec.payloads import decode_bscan, encode_bscan, encode_profile
-from octmonai.packing.codec.quality import Quality, measure_quality
+from octmonai.packing.codec.quality import Quality, measure_quality, with_packing_noise
 from octmonai.packing.codec.rate import OCTAVES, Fit, fit_step, runs, steer
 from octmonai.packing.sources import Source, open_source
 from octmonai.signal.quantisation import FULL_BITS
@@ -29,7 +28,7 @@ from octmonai.threads import in_order
 RATES = (0.1, 16)
 _AIM, _PROMISE = 0.015, 0.03  # how near the rate a file is meant to come, and must come
 
-Encoder = Callable[[np.ndarray], list[np.ndarray]]
+Coder = Callable[[np.ndarray], list[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -67,8 +66,7 @@ def pack(
     out = Path(out)
     if out.suffix.lower() != SUFFIX:
         raise InputError(f"{out} is to be a packed file. End it in {SUFFIX}.")
-    if rate is not None and not RATES[0] <= rate <= RATES[1]:
-        raise InputError(f"{rate} is no rate. Give {RATES[0]} to {RATES[1]} bits per sample.")
+    check_rate(rate)
     source = open_source(fringes, scanner, background, warn=rate is not None)
     recording = source.recording
     protect(recording.inputs, out)
@@ -88,6 +86,11 @@ def pack(
     return Packed(out, out.stat().st_size, 8 * out.stat().st_size / body.samples, quality)
 
 
+def check_rate(rate: float | None) -> None:
+    if rate is not None and not RATES[0] <= rate <= RATES[1]:
+        raise InputError(f"{rate} is no rate. Give {RATES[0]} to {RATES[1]} bits per sample.")
+
+
 class _Body:
     """The B-scans' records, in a file of their own until the profile's noise level is known."""
 
@@ -95,10 +98,10 @@ class _Body:
         self.source, self.path, self.profile = source, path, source.profile
         self.form = form = source.form
         self.samples = form.bscans * form.alines * form.samples * form.channels
-        self._profile_rate = self._rate(2 * (HEAD_BYTES + len(encode_profile(self.profile))))
+        self._profile_rate = self._rate(2 * (HEAD_BYTES + len(encode_profile(self.profile, True))))
         self._probed = dict.fromkeys(source.recording.spread(), b"")  # their payloads, as written
 
-    def write(self, indices: range, encode: Encoder) -> float:
+    def write(self, indices: range, encode: Coder) -> float:
         """Returns what these B-scans add to the rate. B-scan 0 starts the file anew."""
         size = 0
         with self.path.open("ab" if indices[0] else "wb") as file:
@@ -110,7 +113,7 @@ class _Body:
                 size += file.write(make_record(self.form, index, payload))
         return self._rate(size)
 
-    def write_all(self, encode: Encoder) -> float:
+    def write_all(self, encode: Coder) -> float:
         """Returns the whole file's rate."""
         return self._profile_rate + self.write(range(self.form.bscans), encode)
 
@@ -148,11 +151,8 @@ class _Body:
 
     def save(self, target: Path, quality: Quality | None) -> None:
         profile = self.profile
-        if quality:  # the noise of an earlier packing stays, and the new adds to it
-            levels = [quality.noise_db, *[profile.packing_noise_db] * profile.lossy]
-            total = 10 * math.log10(np.sum(10 ** (np.array(levels) / 10)))
-            profile = profile.replace(packing_noise_db=round(total, 1))
-        record = make_record(self.form, PROFILE, encode_profile(profile))
+        profile = with_packing_noise(profile, quality) if quality else profile
+        record = make_record(self.form, PROFILE, encode_profile(profile, self.form.lossy))
         with target.open("wb") as file, self.path.open("rb") as body:
             file.write(record)
             shutil.copyfileobj(body, file, 2**20)
@@ -180,14 +180,14 @@ class _Body:
     def _rate(self, size: int) -> float:
         return 8 * size / self.samples
 
-    def _payloads(self, indices: Iterable[int], encode: Encoder) -> Iterator[bytes]:
+    def _payloads(self, indices: Iterable[int], encode: Coder) -> Iterator[bytes]:
         def payload(index: int) -> bytes:
             channels, reference = self.source.read(index)
             return encode_bscan(map(encode, channels), reference)
 
         return in_order(payload, indices)
 
-    def _forecast(self, encode: Encoder) -> np.ndarray:
+    def _forecast(self, encode: Coder) -> np.ndarray:
         """What each B-scan would add to the rate, going by the probed ones on either side."""
         rates = [self._rate(HEAD_BYTES + len(p)) for p in self._payloads(self._probed, encode)]
         return np.interp(np.arange(self.form.bscans), list(self._probed), rates)

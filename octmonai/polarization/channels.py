@@ -54,5 +54,5 @@ def open_channels(
     middle = len(channels[0]) // 2
     with naming_file(first):
         fields = [reconstruct_field(each[middle], each.scanner) for each in channels]
-        check_channels(np.array(fields), stated)
+        check_channels(np.array(fields), stated, strict=True)
     return channels[0], channels[1]

@@ -53,6 +53,10 @@ class Restoration:
         near_floor = 1 / (1 + np.exp(np.minimum(above * np.float32(NEPERS_PER_DB), 30)))
         return found._replace(deviation=np.hypot(found.deviation, self.floor_doubt_db * near_floor))  # type: ignore[arg-type]
 
+    @property
+    def changes_the_image(self) -> bool:
+        return worth_restoring(self.scanner) or self.scanner.lossy
+
     def volume(self, codes: np.ndarray, uncertainty: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The images of B-scans, and their deviations if asked for (else none of them)."""
         images = np.empty((len(codes), self.scanner.depths, codes.shape[1]), np.float32)

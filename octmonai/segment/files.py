@@ -64,7 +64,7 @@ class SegmentationWriter(Writer):
     remedy = "give them another --out"
 
     @contextmanager
-    def open(self) -> Iterator[None]:
+    def session(self) -> Iterator[None]:
         self.folder, own = Path(self.folder), Path(self.folder, _TABLES[0])
         if (
             not 100 <= self.window_um <= 20_000
@@ -92,7 +92,9 @@ class SegmentationWriter(Writer):
 
     def finish(self, done: list[_Eye]) -> None:
         if not self._keeps_table:
-            write_boundaries(self._stage / _TABLES[0], {eye.name: eye.rows for eye in done})
+            write_boundaries(
+                self._stage / _TABLES[0], {eye.name: enumerate(eye.rows) for eye in done}
+            )
         write_csv(self._stage / _TABLES[1], [eye.summary for eye in done])
         worst = sorted(
             done, key=lambda eye: (bool(eye.summary["mean"]), not eye.summary["flags"], -eye.doubt)

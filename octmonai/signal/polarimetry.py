@@ -68,18 +68,25 @@ def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
         )
 
 
-def check_channels(fields: np.ndarray, stated: bool = True) -> None:
+def check_channels(fields: np.ndarray, stated: bool = True, strict: bool = False) -> None:
     """Refuse fields (channel, depth, aline) that are no two polarizations of the same light.
 
     Where the profile has `stated` two channels, fields that do not interfere get only a note.
+    So does a constant channel, unless the check is `strict`.
     """
     powers = np.abs(fields[:, ::2]) ** 2
     floors = np.median(powers, axis=(1, 2))
     totals = powers.mean(axis=(1, 2))
     if totals.min() <= 1e-10 * totals.max():
-        raise InputError(
-            f"channel {totals.argmin()} holds no signal. Check its detector and cable."
+        if strict:
+            raise InputError(
+                f"channel {totals.argmin()} holds no signal. Check its detector and cable."
+            )
+        note(
+            f"Channel {totals.argmin()} holds no signal. Unless this is a mirror, check its "
+            f"detector."
         )
+        return
     local = [window_mean(power, DOPU_WINDOW) for power in powers]
     bright = np.maximum(*local) > 30 * floors.max()
     if bright.sum() < 500:

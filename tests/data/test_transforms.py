@@ -5,6 +5,8 @@ from monai.data import MetaTensor
 from monai.transforms import Compose, EnsureTyped, LoadImaged, Resized
 
 from octmonai import InputError, data, open_recording, reconstruct
+from octmonai.restoration.augmentation import RandBlockCropd, RandRequantized
+from octmonai.restoration.transforms import RestorerInputd, SubtractNoiseFloord
 
 
 def test_transforms_work_among_monais_own(eye, codes, scanner):
@@ -31,12 +33,12 @@ def test_array_transforms_undo_a_files_layout_once(codes, scanner):
 def test_augmented_evidence_stays_over_its_label(codes, scanner, alines):
     steps = Compose(
         [
-            data.RandRequantized([11], scanner),
+            RandRequantized([11], scanner),
             data.Quantized("image", scanner),
-            data.RestorerInputd("image", scanner),
+            RestorerInputd("image", scanner),
             data.Reconstructd("label", scanner),
-            data.SubtractNoiseFloord("label", scanner),
-            data.RandBlockCropd((200, 64), scanner),
+            SubtractNoiseFloord("label", scanner),
+            RandBlockCropd((200, 64), scanner),
         ]
     )
     for seed in range(5):

@@ -11,13 +11,13 @@ from pydicom.uid import generate_uid
 from octmonai import InputError
 from octmonai.io.writers.dicom_parts import code, item
 from octmonai.segment.dicom import open_series, save_layers
-from octmonai.segment.model import find_layers
+from octmonai.segment.model import SegmenterModel
 
 PATIENT = ("PatientName", "PatientID", "PatientBirthDate", "StudyInstanceUID", "AccessionNumber")
 
 
 def segment(out, *paths):
-    save_layers(find_layers(open_series(list(paths))), out)
+    save_layers(SegmenterModel.load(None).layers(open_series(list(paths))), out)
     return out / "segmentation.dcm", out / "report.dcm"
 
 

@@ -28,7 +28,7 @@ def test_the_shipped_models_load_in_mlflow_and_agree(cli, codes, scanner, tmp_pa
     assert np.array_equal(found, restore(codes[:2], scanner, 5))
     with pytest.raises(InputError, match="Give scanner"):
         restorer.predict(low)
-    with pytest.raises(InputError, match="no profile"):
+    with pytest.raises(InputError, match="scanner"):
         restorer.predict(low, {"scanner": "scanner.yaml"})
     images = reconstruct(codes[:2], scanner)
     expected = find_boundaries(images, (None, 3.2, 31))
@@ -75,7 +75,7 @@ def test_a_run_on_a_server_gives_a_model_that_the_registry_accepts(
 ):
     folder = train(tmp_path / "run", bits=4)
     with safe_open(folder / "checkpoints/last.safetensors", "pt") as file:
-        run_id = json.loads(file.metadata()["metadata"])["run_id"]
+        run_id = json.loads(file.metadata()["facts"])["run_id"]
     assert connect().get_run(run_id).info.status == "FINISHED"
     version = mlflow.register_model(f"runs:/{run_id}/model", "restorer").version
     model = mlflow.pyfunc.load_model(f"models:/restorer/{version}")

@@ -67,7 +67,7 @@ def test_other_optics_get_a_warning_and_other_kinds_of_image_a_refusal(
     assert "holds pictures" in refused(
         "synthesize", tmp_path / "picture.png", *given[2:], "--out", tmp_path / "c"
     )
-    assert "not of fringes" in refused(
+    assert "not a model of fringes" in refused(
         "restore",
         cohort / SUBJECT / "fringes.npy",
         "--scanner",

@@ -63,8 +63,8 @@ def test_a_model_of_pairs_improves_unseen_images_through_every_interface(
 
 
 def test_the_papers_network_learns_from_pairs_too(pairs, tmp_path):
-    network = {"name": "unet_generator", "arguments": {"width": 4, "levels": 6}}
-    model = train(pairs, tmp_path, "methods/pix2pix.yaml", network=network, discriminator_width=4)
+    network = {"network_def::width": 4, "network_def::levels": 6}
+    model = train(pairs, tmp_path, "methods/pix2pix.yaml", discriminator_width=4, **network)
     assert restore_images(open_images(pairs / "low"), model).shape == (10, 401, 95)
 
 

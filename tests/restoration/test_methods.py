@@ -77,7 +77,7 @@ def test_cyclegan_learns_the_same_without_any_pair():
 
 def test_unpaired_data_never_shows_a_bscan_at_both_depths(eye):
     recording = open_recording(eye)
-    items = list(Unpaired(lambda indices: BScans(recording, indices, [4, 5]), range(7)))
+    items = list(Unpaired(BScans(recording, range(7), [4, 5])))
     images, labels = ({item[key].tobytes() for item in items} for key in ("image", "label"))
     assert (len(images), len(labels), len(images & labels)) == (4, 3, 0)
 
@@ -95,11 +95,12 @@ def test_each_overlay_makes_a_model_that_restores(
     tiny_gan, train, codes, scanner, tmp_path, method
 ):
     small = {
-        "unet": {"network": tiny_gan["network"]},
-        "vae": {"network::arguments::widths": [4, 4, 4, 4]},
+        "unet": {"network_def::width": 4},
+        "vae": {"network_def::widths": [4, 4, 4, 4]},
         "cyclegan": tiny_gan,
     }.get(method, {"choices": {"noise": [0.002, 0.08]}})
-    train(tmp_path, method, bits=[4, 5], epochs=1, picture_size=[64, 64], **small)
+    small = small if "choices" in small else small | {"epochs": 1}
+    train(tmp_path, method, bits=[4, 5], picture_size=[64, 64], **small)
     card, found = load_model(tmp_path).card, restore(codes[-1], scanner, 4, tmp_path)
     assert (card.method, card.bits, found.shape) == (method, [4, 5], (512, 96))
     if "choices" in small:

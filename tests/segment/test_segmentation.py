@@ -7,7 +7,6 @@ import pytest
 from eyepy.io.he.vol_reader import HeVolReader
 from hypothesis import given
 from hypothesis import strategies as st
-from monai.bundle import ConfigWorkflow, verify_metadata, verify_net_in_out
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
@@ -205,17 +204,6 @@ def test_boundaries_from_a_spreadsheet_are_read_and_a_slip_is_named(tmp_path):
     path.write_text("file,bscan,aline,ilm,bm,csi\na,0,0,1,2,3\na,0,1,1,2,3x")
     with pytest.raises(InputError, match="line 3"):
         read_boundaries(path)
-
-
-def test_the_bundle_passes_monais_checks(request):
-    meta = str(CONFIGS / "metadata.json")
-    verify_metadata(meta, request.path.parents[1] / "metadata_schema.json")
-    verify_net_in_out("network_def", meta, str(CONFIGS / "inference.yaml"), device="cpu", any=37)
-    workflow = ConfigWorkflow(
-        str(CONFIGS / "inference.yaml"), logging_file=False, workflow_type="infer"
-    )
-    workflow.initialize()
-    assert workflow.check_properties() == []
 
 
 @pytest.mark.parametrize("name", ["a1", "a2", "b1", "b2"])

@@ -73,7 +73,7 @@ def test_fringes_made_from_an_image_give_that_image_back(codes, scanner):
 @pytest.mark.parametrize("seed", range(25))
 def test_any_random_scanner_gives_finite_evidence(seed):
     rng = np.random.default_rng(seed)
-    codes, scanner = random_bscan(rng, random_scanner(rng), 32)
+    codes, scanner, _ = random_bscan(rng, random_scanner(rng), 32)
     bits = 2 + seed % 8
     features = gather_evidence(truncate(codes, scanner.bits, bits), scanner.at_bits(bits)).features
     assert np.abs(features).max() < 12

@@ -66,12 +66,14 @@ def test_a_full_run_store_is_named():
             sqlalchemy.event.remove(sqlalchemy.pool.Pool, "checkin", free)
 
 
-def test_a_read_only_install_gives_a_writable_model_folder(paused, tmp_path):
+def test_a_read_only_install_gives_a_writable_model_folder(paused, tmp_path, monkeypatch):
     source = shutil.copytree(bundle_path() / "configs", tmp_path / "install/configs")
     for path in (source, *source.rglob("*")):
         path.chmod(0o555)
     model = load_model(paused, "cpu", quick=False)
-    save_bundle(tmp_path / "run", source.parent, model.card, model.network.state_dict())
+    shutil.copy(bundle_path() / "LICENSE", source.parent)
+    monkeypatch.setattr("octmonai.models.saving.bundle_path", lambda _: source.parent)
+    save_bundle(tmp_path / "run", model.card, model.network.state_dict())
     assert (tmp_path / "run/configs/methods/pix2pix.yaml").is_file()
     assert all(path.stat().st_mode & 0o200 for path in (tmp_path / "run").rglob("*"))
 

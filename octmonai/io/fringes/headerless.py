@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.fringes.file import FringeFile, read_at
+from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, read_at
 from octmonai.scanner import Scanner
 
 HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")
@@ -15,15 +15,7 @@ PACKINGS = ("mono12p", "mono12packed", "packed12be")
 
 
 def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
-    if scanner.dtype is None or scanner.alines is None:
-        raise InputError(
-            f"{path} has no header that gives its layout. Set dtype and alines (A-lines per "
-            "B-scan) in the scanner profile; `octmonai info` proposes them."
-        )
-    kind, alines, values = scanner.dtype, scanner.alines, scanner.samples * scanner.channels
-    if kind in PACKINGS and values % 2:
-        raise InputError(f"{path}: {kind} packs pairs, so samples must be even. Correct it.")
-    line = stored_bytes(values, kind)
+    kind, alines, line = frame_layout(path, scanner)
     padding = scanner.frame_header_bytes + scanner.frame_footer_bytes
     size, frame = max(path.stat().st_size - scanner.header_bytes, 0), alines * line + padding
     if size == 0 or size % frame:
@@ -45,6 +37,23 @@ def open_headerless(path: Path, scanner: Scanner) -> FringeFile:
 
     keys = {"bit_depth": 12} if kind in PACKINGS else {}
     return FringeFile(path, FORMAT, (size // frame, alines, scanner.samples), read, keys)
+
+
+def frame_layout(path: object, scanner: Scanner | None) -> tuple[str, int, int]:
+    """The type of the values, the A-lines of a B-scan, and the bytes of an A-line."""
+    if not scanner or scanner.dtype is None or scanner.alines is None:
+        raise InputError(
+            f"{path} has no header that gives its layout. Set dtype and alines (A-lines per "
+            "B-scan) in the scanner profile; `octmonai info` proposes them."
+        )
+    kind, values = scanner.dtype, scanner.samples * scanner.channels
+    if kind in PACKINGS and values % 2:
+        raise InputError(f"{path}: {kind} packs pairs, so samples must be even. Correct it.")
+    if scanner.alines * values > MAX_BSCAN_SAMPLES:
+        raise InputError(
+            f"{path} would have B-scans of over {MAX_BSCAN_SAMPLES:,} samples. Check alines."
+        )
+    return kind, scanner.alines, stored_bytes(values, kind)
 
 
 def with_own_alines(path: Path, scanner: Scanner) -> Scanner:

@@ -8,6 +8,7 @@ import numpy as np
 
 from octmonai.errors import InputError, naming_file, note
 from octmonai.io.fringes import FringeFile
+from octmonai.io.fringes.file import MAX_BSCANS
 from octmonai.io.fringes.headerless import FORMAT as HEADERLESS
 from octmonai.scanner import Scanner
 from octmonai.scanner.layout import SCALE_KEYS, code_scale
@@ -21,10 +22,13 @@ from octmonai.signal.decoding import (
     measure,
     resolve_defaults,
 )
+from octmonai.signal.picking import evenly
 from octmonai.threads import in_order
 
 
-def checked_layout(files: Sequence[FringeFile], given: Scanner | None, strict: bool) -> Scanner:
+def checked_layout(
+    files: Sequence[FringeFile], given: Scanner | None, strict: bool, quick: bool = False
+) -> Scanner:
     """The user's profile, completed by what the files state and by what their values show.
 
     Unless `strict`, values that seem misread get a note in place of a refusal.
@@ -37,7 +41,9 @@ def checked_layout(files: Sequence[FringeFile], given: Scanner | None, strict: b
         if strict:
             raise InputError(f"{probed.path}: {error}") from None
         found = [str(error)]
-    extents = [_extent(file, layout) for file in files]
+    extents = [
+        _extent(file, layout, max(64 // len(files), 1) if quick else MAX_BSCANS) for file in files
+    ]
     whole = reduce(Extent.joined, extents)
     with naming_file(files[0].path):
         layout = resolve_defaults(layout, whole)
@@ -123,7 +129,7 @@ def _check_samples(file: FringeFile, layout: Scanner) -> None:
         )
 
 
-def _extent(file: FringeFile, layout: Scanner) -> Extent:
+def _extent(file: FringeFile, layout: Scanner, most: int = MAX_BSCANS) -> Extent:
     if file.profile and all(getattr(file.profile, k) == getattr(layout, k) for k in SCALE_KEYS):
         zero = code_scale(layout)[0]
         return Extent(zero, zero, True)  # it was checked when it was packed
@@ -133,5 +139,7 @@ def _extent(file: FringeFile, layout: Scanner) -> Extent:
         with naming_file(file.path):
             return measure(values, layout)
 
-    intact = (index for index in range(file.shape[0]) if index not in file.lost)
-    return reduce(Extent.joined, in_order(of_bscan, intact))
+    intact = [index for index in range(file.shape[0]) if index not in file.lost]
+    return reduce(
+        Extent.joined, in_order(of_bscan, (intact[at] for at in evenly(len(intact), most)))
+    )

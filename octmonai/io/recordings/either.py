@@ -1,5 +1,7 @@
 """Opening an input that may hold fringes or images."""
 
+from typing import Any
+
 from octmonai.errors import InputError, without_notes
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes import FRINGE_SUFFIXES
@@ -30,10 +32,14 @@ def holds_fringes(paths: Paths | None, scanner: Profile = None) -> bool:
 
 
 def open_scans(
-    paths: Paths, scanner: Profile = None, background: Paths = (), series: int | None = None
+    paths: Paths,
+    scanner: Profile = None,
+    background: Paths = (),
+    series: int | None = None,
+    **options: Any,
 ) -> Recording | Images:
     if holds_fringes(paths, scanner):
-        return open_recording(paths, scanner, background)
+        return open_recording(paths, scanner, background, **options)
     if background:
         raise InputError(f"{as_paths(paths)[0]} holds images, which take no --background. Drop it.")
     return open_images(paths, series)

@@ -37,6 +37,7 @@ def open_recording(
     salvage: bool = False,
     any_alines: bool = False,
     strict: bool = True,
+    quick: bool = False,
 ) -> Recording:
     """Open a file, several files or a folder, and check every code before any work starts.
 
@@ -50,6 +51,7 @@ def open_recording(
     `any_alines` lets headerless files be shorter or longer than a B-scan, as a mirror's often are.
 
     Values that plainly contradict the profile are refused, or only noted if `strict` is off.
+    `quick` checks only some B-scans, for a look at a large recording.
     """
     found = find_files(paths or (), FRINGE_SUFFIXES)
     if not found:
@@ -64,7 +66,7 @@ def open_recording(
             "twice. Name the files that you mean."
         )
     files = [
-        open_file(path, with_own_alines(path, given) if any_alines and given else given)
+        open_file(path, with_own_alines(path, given) if any_alines and given else given, quick)
         for path in found
     ]
     check_one_profile(files, None if scanner is None else given)
@@ -76,12 +78,12 @@ def open_recording(
             )
         if file.damage and not salvage:
             note(f"{file.path} is damaged: {file.damage}.")
-    return check_recording(files, given, profile_files, blanks, warn, strict)
+    return check_recording(files, given, profile_files, blanks, warn, strict, quick)
 
 
-def open_file(path: Path, given: Scanner | None) -> FringeFile:
+def open_file(path: Path, given: Scanner | None, quick: bool = False) -> FringeFile:
     if is_packed(path):
-        return PackedFile(path).as_fringes(given)
+        return PackedFile(path, quick).as_fringes(given)
     return with_history(open_fringes(path, given), given)
 
 
@@ -92,9 +94,12 @@ def check_recording(
     blanks: list[Path],
     warn: bool,
     strict: bool,
+    quick: bool = False,
 ) -> Recording:
     """`open_recording` for files that are open."""
-    recording = Recording(files, checked_layout(files, given, strict), [*profile_files, *blanks])
+    recording = Recording(
+        files, checked_layout(files, given, strict, quick), [*profile_files, *blanks]
+    )
     if blanks:
         _use_blanks(recording, blanks)
     if recording.scanner.lossy:
@@ -117,7 +122,7 @@ def load_profile(scanner: Profile, beside: Path) -> tuple[Scanner | None, list[P
     if scanner is None:
         note(f"Using the scanner profile {path}.")
     if is_packed(beside):
-        return Scanner.load(path, samples=PackedFile(beside).form.samples), files
+        return Scanner.load(path, samples=PackedFile(beside, quick=True).form.samples), files
     reader = describes_itself(beside)
     return Scanner.load(path, samples=reader(beside, 0).shape[2] if reader else None), files
 

@@ -6,9 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from octmonai.errors import InputError, naming_file, reading
+from octmonai.errors import InputError, naming_file, note, reading
 from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, MAX_BSCANS, FringeFile
-from octmonai.io.octz import HEAD_BYTES, PROFILE, Record, find_records, name_bscans, read_payload
+from octmonai.io.octz import (
+    END,
+    HEAD_BYTES,
+    PROFILE,
+    Form,
+    Record,
+    find_records,
+    name_bscans,
+    quick_records,
+    read_payload,
+)
 from octmonai.packing.codec.payloads import decode_bscan, decode_profile, decode_reference
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import HISTORY_KEYS, MAX_SAMPLES, NO_SIGNAL_DB
@@ -18,30 +28,44 @@ TYPES = re.compile(rb"(\|[ui]1|[<>]([ui][248]|f[248])) ")
 _REMEDY = "Pack and send it again."
 
 
+def check_form(form: Form, path: object) -> None:
+    if not (
+        TYPES.fullmatch(form.dtype)
+        and 0 < form.bscans <= MAX_BSCANS
+        and 16 <= form.samples <= MAX_SAMPLES
+        and 0 < form.channels <= 64
+        and 0 < form.channels * form.alines * form.samples <= MAX_BSCAN_SAMPLES
+    ):
+        raise InputError(f"{path} declares a size or type beyond the format's. {_REMEDY}")
+
+
 class PackedFile:
     """Opening checks every checksum, and decodes no B-scan. Each can then be read by itself."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, records = path, find_records(path)
+    def __init__(self, path: Path, quick: bool = False) -> None:
+        """`quick` leaves each checksum until its B-scan is read."""
+        self.path, records = path, (quick_records if quick else find_records)(path)
         if not records:
             raise InputError(f"{path} is no .octz file, or nothing of it is intact. {_REMEDY}")
-        self.form = form = records[0].form
-        if not (
-            TYPES.fullmatch(form.dtype)
-            and 0 < form.bscans <= MAX_BSCANS
-            and 16 <= form.samples <= MAX_SAMPLES
-            and 0 < form.channels <= 64
-            and 0 < form.channels * form.alines * form.samples <= MAX_BSCAN_SAMPLES
-        ):
-            raise InputError(f"{path} declares a size or type beyond the format's. {_REMEDY}")
+        self.form, self.is_stream = records[0].form, not records[0].form.bscans
         self._records = {record.number: record for record in records}
+        if self.is_stream:
+            count = max((number + 1 for number in self._records if number < END), default=0)
+            if END in self._records:
+                count = max(count, int.from_bytes(self._payload(self._records[END])[:4], "little"))
+            else:
+                note(f"{path} is a stream that was cut off after {count} B-scans.")
+            self.form = self.form._replace(bscans=count)
+        check_form(form := self.form, path)
         self.lost = frozenset(range(form.bscans)).difference(self._records)
         if len(self.lost) == form.bscans:
             raise InputError(f"{path} is damaged: {self._losses}. {_REMEDY}")
         # Anything else than a profile, the B-scans in order and the profile again is damage.
-        self._perfect = [record.number for record in records] == [
-            *(PROFILE, *range(form.bscans), PROFILE)
-        ] and sum(HEAD_BYTES + record.length for record in records) == path.stat().st_size
+        numbers, size = [r.number for r in records], sum(HEAD_BYTES + r.length for r in records)
+        whole = [PROFILE, *range(form.bscans), PROFILE, *[END] * self.is_stream]
+        self._perfect = numbers == whole and size == path.stat().st_size
+        if self.is_stream and END not in self._records:  # it may end anywhere
+            self._perfect = numbers == whole[: len(numbers)]
 
     @property
     def _losses(self) -> str:
@@ -116,12 +140,13 @@ class PackedFile:
         channel = (keys | (given.given() if given else {})).get("channel", 0)
         if channel >= form.channels:
             raise InputError(f"{self.path} has no channel {channel}. Correct it in the profile.")
+        repeats = min(keys.get("repeats", 1), self.bscans)  # a stream may end within a run
         rate = 8 * self.path.stat().st_size / form.bscans / form.alines / form.samples
         size = "" if self.damage else f" at {rate / form.channels:.2f} bits per sample"
         return FringeFile(
             self.path,
             f"packed {'LOSSY' if form.lossy else 'losslessly'}{size}",
-            (self.bscans, form.alines, form.samples),
+            (self.bscans - self.is_stream * (self.bscans % repeats), form.alines, form.samples),
             lambda index: self.read(index, channel + 1)[-1],
             keys,
             self.reference if form.references else None,
@@ -134,5 +159,5 @@ class PackedFile:
     def _payload(self, record: Record) -> bytes:
         with self.path.open("rb") as file:
             if (payload := read_payload(file, record)) is None:
-                raise ValueError("it changed while it was being read")
+                raise ValueError("a B-scan is damaged, or the file has changed")
         return payload

@@ -31,6 +31,8 @@ class Recording(Scans):
     holds the B-scans that did not arrive, which cannot be read.
     """
 
+    is_live = False  # whether B-scans are still arriving, so that none may wait for the next
+
     def __init__(
         self, files: Sequence[FringeFile], layout: Scanner, also_read: Sequence[Path] = ()
     ) -> None:
@@ -151,14 +153,17 @@ class Recording(Scans):
 
         A lost B-scan is its own background, whose image has no signal at all.
         """
-        scanner, alines = self.scanner_at(bits), self.image_shape[2]
+        scanner = self.scanner_at(bits)
 
         def one(index: int) -> Result:
             if index in self.lost:
-                return job(np.full((alines, scanner.samples), scanner.reference or 0, np.float32))
+                return job(self.blank(scanner))
             return job(truncate(self[index], self.scanner.bits, scanner.bits))
 
         return in_order(one, range(len(self)))
+
+    def blank(self, scanner: Scanner) -> np.ndarray:
+        return np.full((self.image_shape[2], scanner.samples), scanner.reference or 0, np.float32)
 
     def chunks(self, bits: int | None = None) -> Iterator[np.ndarray]:
         """The B-scans that `map` sees, as volumes of bounded size."""

@@ -44,8 +44,8 @@ def image_format(path: Path) -> str:
 
 def holds_pictures(path: Path) -> bool:
     """Whether the format holds the display range, as opposed to the values themselves."""
-    return image_format(path) in (".png", ".dcm")
+    return path.name.lower().endswith((".png", ".dcm"))
 
 
 def files_written(path: Path, bscans: int) -> list[Path]:
-    return pictures.numbered(path, bscans) if image_format(path) == ".png" else [path]
+    return pictures.numbered(path, bscans) if path.suffix.lower() == ".png" else [path]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import zstandard
@@ -12,16 +13,46 @@ from octmonai.packing.codec.lossless import decode_lossless
 from octmonai.packing.codec.lossy import decode_lossy
 from octmonai.packing.codec.stream import Stream, compress, decompress
 from octmonai.scanner import Scanner
+from octmonai.scanner.checks import TABLES
 from octmonai.scanner.keys import MAX_PROFILE_BYTES
 
+# Of a lossy file's tables: their rounding lies 80 dB under the signal.
+_LOSSY_DECIMALS = {"resample": 4, "phase": 4, "wavelengths": 6}
 
-def encode_profile(scanner: Scanner) -> bytes:
+
+def encode_profile(scanner: Scanner, lossy: bool = False) -> bytes:
     keys = scanner.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-    return zstandard.compress(json.dumps(keys, separators=(",", ":")).encode())
+    for key in keys.keys() & TABLES:
+        keys[key] = _as_differences(np.array(keys[key], float), lossy and _LOSSY_DECIMALS.get(key))
+    return zstandard.compress(_as_json(keys), 9)
 
 
 def decode_profile(payload: bytes) -> Scanner:
-    return Scanner(**json.loads(decompress(payload, MAX_PROFILE_BYTES)))
+    keys = json.loads(decompress(payload, MAX_PROFILE_BYTES))
+    for key in keys.keys() & TABLES:
+        if isinstance(table := keys[key], dict):
+            values = np.array(table["differences"], np.int64)
+            for _ in range(min(table["order"], 8)):
+                values = values.cumsum()
+            keys[key] = (values / 10.0 ** table["decimals"]).tolist()
+    return Scanner(**keys)
+
+
+def _as_differences(table: np.ndarray, decimals: int | None) -> Any:
+    """A smooth table as small whole numbers: rounded to `decimals`, or else exactly."""
+    exact = (n for n in range(16) if np.array_equal((table * 10.0**n).round() / 10.0**n, table))
+    digits = min(next(exact, 99), decimals or 99)
+    if digits == 99 or np.abs(table).max() * 10.0**digits > 2**57:
+        return table.tolist()
+    orders = [(table * 10.0**digits).round().astype(np.int64)]
+    while len(orders) < 6:
+        orders.append(np.diff(orders[-1], prepend=0))
+    order = int(np.argmin([np.log2(np.abs(own) + 1.0).sum() for own in orders]))
+    return {"decimals": digits, "order": order, "differences": orders[order].tolist()}
+
+
+def _as_json(keys: dict[str, Any]) -> bytes:
+    return json.dumps(keys, separators=(",", ":")).encode()
 
 
 def encode_bscan(channels: Iterable[list[np.ndarray]], reference: np.ndarray | None) -> bytes:

@@ -38,3 +38,10 @@ def measure_quality(
     peak, similarity, power = np.mean(scores, axis=0).tolist()
     noise_db = 10 * math.log10(math.log(2) * power + EMPTY_POWER)
     return Quality(len(scores), peak, similarity, round(noise_db, 1))
+
+
+def with_packing_noise(profile: Scanner, quality: Quality) -> Scanner:
+    """The noise of an earlier packing stays, and the new adds to it."""
+    levels = [quality.noise_db, *[profile.packing_noise_db] * profile.lossy]
+    total = 10 * math.log10(np.sum(10 ** (np.array(levels) / 10)))
+    return profile.replace(packing_noise_db=round(total, 1))
