@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import deque
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from octmonai.errors import InputError
 from octmonai.io.fringes import FRINGE_SUFFIXES

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from octmonai.networks.classifier import Classifier
 from PIL import Image
 from safetensors.numpy import save_file
 
@@ -19,7 +20,6 @@ import octmonai
 from octmonai.bundle import run_bundle
 from octmonai.cli import main
 from octmonai.locations import CLASSIFICATION, RESTORATION, SYNTHESIS, config_files
-from octmonai.networks.classifier import Classifier
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.volumes import simulate_eye
 
