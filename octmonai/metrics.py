@@ -55,6 +55,11 @@ def masked_ssim(picture: np.ndarray, reference: np.ndarray, mask: np.ndarray) ->
     return float(ssim_map(picture, reference)[mask].mean()) if mask.any() else float("nan")
 
 
+def blanked_ssim(picture: np.ndarray, reference: np.ndarray, mask: np.ndarray) -> float:
+    """The second paper's SSIM as we read it: whole 8-bit pictures, both black outside the mask."""
+    return ssim(*((255 * own * mask).round() / 255 for own in (picture, reference)))
+
+
 def ms_ssim(picture: np.ndarray, reference: np.ndarray) -> float:
     """Multi-scale SSIM (Wang, Simoncelli and Bovik, 2003), on up to five scales, as many as fit."""
     factors: list[float] = []

@@ -39,7 +39,7 @@ STEPS = {
     "converters": ("Beyond the first paper", "converter designs, and the fewest bits"),
     "polarization": ("Second paper", "SSIM, ablations, ROC curves, t-SNE and a second scanner"),
 }
-NETWORKS = 29  # 7 for the depths, 5 for the methods, 4 for generalisation and 13 for polarization
+NETWORKS = 31  # 7 for the depths, 5 for the methods, 4 for generalisation and 15 for polarization
 EVERY_DEPTH, COMPARED = [3, 4, 5, 6, 7, 8], [4, 5, 6]
 
 

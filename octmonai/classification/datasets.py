@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from octmonai.classification.images import LabelledImages
 from octmonai.classification.networks import Classifier, as_input, extract_features
 from octmonai.data.items import LazyItems
-from octmonai.io.recordings.cases import LabelledImages
 
 
 class LabelledPictures(LazyItems):

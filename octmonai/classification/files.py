@@ -11,7 +11,9 @@ from octmonai.io.atomic import atomic
 from octmonai.io.batches import one_volume
 from octmonai.io.each import Writer, process
 from octmonai.io.images import IMAGE_SUFFIXES, open_image_file
+from octmonai.io.images.file import ImageFile
 from octmonai.io.marks import Kind, check_replaceable
+from octmonai.io.recordings.cases import open_single
 from octmonai.io.recordings.finding import Paths, all_files
 from octmonai.io.recordings.images import Images
 from octmonai.io.tables import as_text, write_csv
@@ -55,7 +57,11 @@ def image_files(inputs: Paths | None) -> list[dict[str, Any]]:
 def save_classes(inputs: Paths, out: Path, model: Source) -> None:
     loaded = ClassifierModel.load(model)
 
+    def opened(path: Path) -> list[ImageFile]:
+        contrast = loaded.card.data.get("contrast")
+        return [open_single(path, contrast)] if contrast else open_image_file(path)
+
     def predict(item: dict[str, Any]) -> Prediction:
-        return loaded.infer(Images(open_image_file(item["image"][0])))
+        return loaded.infer(Images(opened(item["image"][0])))
 
     process(image_files(inputs), predict, ClassWriter(out))

@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 import torch
 
+from octmonai.classification.images import (
+    LabelledImages,
+    colour_picture,
+    open_labelled,
+    scale_of,
+    with_range,
+)
 from octmonai.classification.networks import SIZE, Classifier, extract_features, input_channels
 from octmonai.errors import InputError
 from octmonai.io.images.file import ImageFile
-from octmonai.io.recordings.cases import colour_picture, scale_of
+from octmonai.io.recordings.cases import contrasts_in, data_source
+from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.images import Images
 from octmonai.locations import CLASSIFICATION
 from octmonai.models.model import Model, Prediction, Signature, Source
+from octmonai.polarization.cohorts import Range
 
 
 class ClassifierModel(Model):
@@ -27,6 +36,19 @@ class ClassifierModel(Model):
             features = self.network.head(features.to(self.device))
         return features.softmax(dim=1).numpy(force=True)
 
+    def open_like_training(
+        self, paths: Paths | None, contrast: str | None = None, value_range: Range = None
+    ) -> LabelledImages:
+        """Labelled images, by default of the contrast and range that it was trained on."""
+        trained = self.card.data.get("contrast")
+        if contrast and trained and contrast != trained:
+            raise InputError(
+                f"{self.folder} was trained on {trained}, not {contrast}. Train another."
+            )
+        if not contrast and trained in contrasts_in(data_source(paths)):
+            contrast = trained
+        return open_labelled(paths, contrast, value_range or self.card.data.get("range"))
+
     def check_scale(self, file: ImageFile) -> None:
         if scale_of(file) not in self.card.data["scales"]:
             raise InputError(
@@ -37,8 +59,10 @@ class ClassifierModel(Model):
 
     def infer(self, scans: Images, **_: Any) -> Prediction:
         """Each B-scan has `"pred"`, the probability of each class."""
-        self.check_scale(scans.files[0])
-        pictures = (colour_picture(*scans.locate(index)) for index in range(len(scans)))
+        stated = self.card.data.get("contrast"), self.card.data.get("range")
+        files = [with_range(file, *stated) for file in scans.files]
+        self.check_scale(files[0])
+        pictures = (colour_picture(file, at) for file in files for at in range(file.shape[0]))
         found = self.probabilities(self.features(pictures))
         return Prediction(scans, ({"pred": own} for own in found), self.card.classes)
 

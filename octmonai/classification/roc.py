@@ -16,7 +16,8 @@ _MOST_EMBEDDED = 500
 def resampled_auc(
     truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str], resamples: int = 2000
 ) -> np.ndarray:
-    """The AUC, and then that of each resample; NaN where a class is missing.
+    """The AUC, and then that of each resample; NaN where a class is missing. A class of one
+    subject has no resamples, since they would all be alike.
 
     The resamples depend on `subjects` alone, so the difference of two results is paired.
     """
@@ -28,15 +29,31 @@ def resampled_auc(
         pairs = positive.sum() * negative.sum()
         areas.append(positive @ (negative.cumsum() - negative / 2) / pairs if pairs else np.nan)
         counts = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
-    return np.array(areas)
+    alone = min(len(set(owners[side])) for side in (truth, ~truth)) < 2
+    return np.array(areas[: 1 if alone else None])
 
 
 def with_interval(name: str, resampled: np.ndarray) -> dict[str, float]:
-    """The value and its 95% interval, or nothing if there is no value."""
+    """The value, if there is one, and its 95% interval, if the resamples differ."""
     if np.isnan(resampled[0]):
         return {}
-    low, high = np.nanpercentile(resampled[1:], [2.5, 97.5])
-    return {name: float(resampled[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+    low, high = np.nanpercentile(resampled, [2.5, 97.5])
+    ends = {f"{name}_low": float(low), f"{name}_high": float(high)}
+    return {name: float(resampled[0])} | (ends if low < high else {})
+
+
+def areas_by_image_and_subject(
+    truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]
+) -> dict[str, float]:
+    """`auc`, and `subject_auc` of each subject's mean score, with their intervals."""
+    owners = np.unique(subjects, return_inverse=True)[1]
+    units, members, counts = np.unique(2 * owners + truth, return_inverse=True, return_counts=True)
+    by_subject = resampled_auc(
+        units % 2 == 1, np.bincount(members, scores) / counts, list(map(str, units // 2))
+    )
+    return with_interval("auc", resampled_auc(truth, scores, subjects)) | with_interval(
+        "subject_auc", by_subject
+    )
 
 
 def draw_curves(panels: Mapping[str, Mapping[str, tuple[np.ndarray, np.ndarray]]]) -> bytes:

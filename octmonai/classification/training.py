@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import yaml
 from ignite.engine import Events
 from monai.data import Dataset
 from monai.inferers import SimpleInferer
@@ -13,10 +14,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from octmonai.classification.datasets import LabelledPictures, as_features
+from octmonai.classification.images import LabelledImages, scale_of
 from octmonai.classification.networks import Classifier, Head, input_channels, load_imagenet
 from octmonai.errors import InputError
-from octmonai.io.recordings.cases import LabelledImages, scale_of
 from octmonai.io.recordings.scans import Split
+from octmonai.locations import CLASSIFICATION, bundle_path
 from octmonai.models.card import ModelCard
 from octmonai.training.description import describe_data
 from octmonai.training.schedules import constant_then_linear
@@ -115,6 +117,20 @@ def fit_head(
     return head.requires_grad_(False)
 
 
+def cross_validate(features: Tensor, labels: Sequence[int], folds: Sequence[Split]) -> Tensor:
+    """Each item's logits, from a last layer that is fitted anew for the fold that tests it."""
+    config = yaml.safe_load((bundle_path(CLASSIFICATION) / "configs/train.yaml").read_bytes())
+    settings = {key: config[key] for key in ("epochs", "batch_size", "learning_rate")}
+    items = [{"image": x, "label": int(y)} for x, y in zip(features, labels, strict=True)]
+    logits = torch.zeros(len(items), classes := int(max(labels)) + 1)
+    for _, train, validation, test in folds:
+        head = fit_head(
+            [items[n] for n in train], [items[n] for n in validation], classes, **settings
+        )
+        logits[test] = head(features[test])
+    return logits
+
+
 def describe_classifier(
     network: dict[str, Any], fine_tune: bool, images: LabelledImages, split: Split
 ) -> ModelCard:
@@ -127,10 +143,11 @@ def describe_classifier(
         )
     own = network["network"].rpartition(".")[2].lower()
     method = "resnet18" + "_fine_tuned" * fine_tune if own == "classifier" else own
+    stated = {"contrast": images.contrast, "range": images.value_range}
     scales = sorted(set(map(scale_of, images.files)))
     return ModelCard(
         method=method,
         **network,
         classes=images.classes,
-        data=data | {"scales": scales, "simulated": images.simulated},
+        data=data | stated | {"scales": scales, "simulated": images.simulated},
     )

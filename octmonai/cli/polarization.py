@@ -10,6 +10,7 @@ from octmonai.cli.options import (
     add_minutes,
     add_models,
     add_out,
+    add_overlays,
     add_part,
     add_pixel_um,
     add_recording,
@@ -36,6 +37,7 @@ def register(commands: Any) -> None:
     parser.add_argument(
         "--window", nargs=2, type=int, metavar=("DEPTHS", "ALINES"), help="of DOPU; default: 5 7"
     )
+    add_overlays(parser)
     add_out(parser)
 
     parser = add_command(commands, "synthesize", synthesize, shared=True)
@@ -43,6 +45,7 @@ def register(commands: Any) -> None:
     add_models(parser, "one, or one for each contrast", required=True)
     add_series(parser)
     add_intensity(parser)
+    add_overlays(parser)
     add_out(parser)
 
     parser = add_command(commands, "classify", classify, shared=True)
@@ -63,6 +66,7 @@ def register_training(group: Any) -> None:
 
     parser = add_command(group, "classification", train_classification, shared=True)
     _add_training(parser, "a folder with one for each class, or a CSV manifest")
+    _add_contrast(parser)
     add_weights(parser)
     parser.add_argument("--fine-tune", action="store_true", help="train every layer")
 
@@ -77,7 +81,30 @@ def register_scoring(group: Any) -> None:
     parser = add_command(group, "classification", evaluate_classification, shared=True)
     _add_data(parser, "a folder with one for each class, or a CSV manifest")
     parser.add_argument("--model", type=Path, required=True, metavar="DIR")
+    _add_contrast(parser)
     add_part(parser)
+    parser.add_argument(
+        "--folds",
+        type=int,
+        metavar="N",
+        help="cross-validate by subject instead, for a small cohort",
+    )
+
+
+def _add_contrast(parser: Parser) -> None:
+    parser.add_argument(
+        "--contrast",
+        choices=["intensity", "dopu", "retardation"],
+        help="which of a cohort's images",
+    )
+    parser.add_argument(
+        "--range",
+        dest="value_range",
+        nargs=2,
+        type=float,
+        metavar=("LOW", "HIGH"),
+        help="the stored values of black and white, if the files do not say",
+    )
 
 
 def _add_data(parser: Parser, summary: str) -> None:
@@ -120,14 +147,21 @@ def _add_range(parser: Parser, name: str, summary: str) -> None:
 
 
 def polarimetry(
-    inputs: list[Path], scanner: Path | None, background: list[Path], window: Any, out: Path
+    inputs: list[Path],
+    scanner: Path | None,
+    background: list[Path],
+    window: Any,
+    overlays: str,
+    out: Path,
 ) -> None:
     """Turn two-channel fringes into Stokes vectors, retardation, DOPU and the optic axis."""
     from octmonai.polarization.channels import open_channels
     from octmonai.polarization.polarimetry_files import save_polarimetry
     from octmonai.signal.polarimetry import DOPU_WINDOW
 
-    save_polarimetry(open_channels(inputs, scanner, background), out, window or DOPU_WINDOW)
+    save_polarimetry(
+        open_channels(inputs, scanner, background), out, window or DOPU_WINDOW, overlays
+    )
 
 
 def synthesize(**options: Any) -> None:

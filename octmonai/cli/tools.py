@@ -61,6 +61,14 @@ def register(commands: Any) -> None:
         parser.set_defaults(command=simulate_tissue, kind=kind)
         add_out(parser)
         _add_sizes(parser, subjects=12, bscans=8, alines=512, samples=512)
+        if kind == "breast":
+            parser.add_argument(
+                "--foretold",
+                type=float,
+                default=0.5,
+                metavar="SHARE",
+                help="how much of the polarization the structure shows, 0 to 1; default: 0.5",
+            )
         add_seed(parser)
     parser = add_command(group, "image", simulate_from_images)
     add_inputs(parser)

@@ -24,12 +24,15 @@ def split_cases(
     everything = range(len(cases))
     if by == "manifest" or (by == "auto" and cases.cases[0].part):
         parts = [[n for n in everything if cases.case_of[n].part == part] for part in PARTS]
-        return Split("manifest", *parts)
+        return _only_testable(cases, Split("manifest", *parts))
     if by == "auto":
         by = "subject" if len({case.subject for case in cases.cases}) >= 3 else "position"
     if by == "position":
         note(f"{cases} is split by position, so its scores say nothing about new subjects.")
-    return _deal(by, _strata(cases, everything, by), (1 - test, 1), validation)
+    strata = _strata(cases, everything, by)
+    for groups in strata:  # the last are tested
+        groups.sort(key=lambda group: cases.case_of[group[0]].subject not in cases.untestable)
+    return _only_testable(cases, _deal(by, strata, (1 - test, 1), validation))
 
 
 def rotations(
@@ -38,7 +41,16 @@ def rotations(
     """Splits by subject, in which each of `indices` is tested once."""
     strata = _strata(cases, indices, "subject")
     shares = ((fold / folds, (fold + 1) / folds) for fold in range(folds))
-    return [_deal("subject", strata, tested, validation) for tested in shares]
+    return [
+        _only_testable(cases, _deal("subject", strata, tested, validation)) for tested in shares
+    ]
+
+
+def _only_testable(cases: Cases, split: Split) -> Split:
+    """Subjects that trained the synthesizer of their images move from the test part to training."""
+    moved = {n for n in split.test if cases.case_of[n].subject in cases.untestable}
+    test = [n for n in split.test if n not in moved]
+    return split._replace(train=sorted([*split.train, *moved]), test=test)
 
 
 def subjects_per_class(cases: Cases, indices: Sequence[int]) -> Counter[str]:

@@ -7,7 +7,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +17,14 @@ from octmonai.errors import InputError, reading
 from octmonai.io.stored import REMEDY, Index, Stored, kept, plain_values
 
 MAX_UNPACKED_BYTES = 2**36
+
+
+class SeveralArraysError(InputError):
+    """A file holds the arrays `names`, and none was chosen."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
 
 
 def open_stored(path: Path, variable: str | None = None) -> Stored:
@@ -37,7 +45,8 @@ def _choose(path: Path, shapes: dict[str, tuple[int, ...]], variable: str | None
     if variable is not None and variable.lstrip("/") in shapes:
         return variable.lstrip("/")
     listed = ", ".join(f"{name} {shapes[name]}" for name in large[:12]) or "no array of numbers"
-    raise InputError(f"{path} holds {listed}. Name one with `variable` in the scanner profile.")
+    remedy = "Name one with `variable` in the scanner profile."
+    raise SeveralArraysError(f"{path} holds {listed}. {remedy}", large)
 
 
 def _unpacked(source: IO[bytes] | gzip.GzipFile, size: int) -> Callable[[], Path]:

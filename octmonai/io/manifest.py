@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from octmonai.errors import InputError, note
+from octmonai.io.images.arrays import WITH_VARIABLES, variables
 from octmonai.io.names import FileFinder, Spellings, name_key
 from octmonai.io.tables import as_text, read_rows
 
@@ -108,12 +109,7 @@ def _partners(
     root: Path, files: Iterable[Path], kinds: Sequence[str]
 ) -> dict[str, dict[str, Path]]:
     """The files by their path, with a `*` for the word that names their kind, and then by kind."""
-    word = re.compile(f"(?<![a-z])({'|'.join(kinds)})(?![a-z])", re.IGNORECASE)
-    named = []
-    for file in files:
-        name = file.relative_to(root).as_posix().removesuffix(".gz").rpartition(".")[0]
-        if len(found := {each.lower() for each in word.findall(name)}) == 1:
-            named.append((word.sub("*", name), found.pop(), file))
+    named = [(*found, file) for file in files for found in kinds_of(root, file, kinds)]
     # Spelling counts only where it alone tells two files of one kind apart.
     counts = Counter((name_key(name), kind) for name, kind, _ in named)
     exact = {key for (key, _), count in counts.items() if count > 1}
@@ -124,6 +120,16 @@ def _partners(
         if group.setdefault(kind, file) != file:
             raise InputError(f"{file} and {group[kind]} have the same name. Remove one.")
     return groups
+
+
+def kinds_of(root: Path, file: Path, kinds: Sequence[str]) -> list[tuple[str, str]]:
+    """What the file holds, by its path or its variables: (the path with a `*` for it, the kind)."""
+    word = re.compile(f"(?<![a-z])({'|'.join(kinds)})(?![a-z])", re.IGNORECASE)
+    name = file.relative_to(root).as_posix().removesuffix(".gz").rpartition(".")[0]
+    if found := {each.lower() for each in word.findall(name)}:
+        return [(word.sub("*", name), kind) for kind in found if len(found) == 1]
+    several = variables(file) if file.suffix.lower() in WITH_VARIABLES else {}
+    return [(name, kind) for kind in kinds if kind in several]
 
 
 def refuse_part_folders(root: Path, folders: Iterable[str]) -> None:

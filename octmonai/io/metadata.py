@@ -67,6 +67,7 @@ class ImageMetadata(BaseModel):
     pattern: Pattern | None = None
     wavelength_nm: Size = None
     quantiser_db: float | None = None  # the level of a coarse converter's noise, in dBFS
+    trained_its_synthesizer: bool | None = None  # synthetic, of an image that the model has seen
     label_of: str | None = None  # for a label map: the format of its image
     # Of B-scans that are not parallel, as `from_fundus_lines` takes them. Too long for a comment.
     fundus_lines: tuple[tuple[float, float, float, float], ...] = Field(default=(), exclude=True)

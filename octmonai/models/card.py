@@ -76,4 +76,6 @@ def read_card(folder: Path) -> ModelCard:
 
 def public_card(card: ModelCard) -> dict[str, Any]:
     """As JSON, less the checksums of the training images, which mean nothing elsewhere."""
-    return card.model_dump(mode="json", exclude_none=True, exclude={"data": {"trained_on"}})
+    return card.model_dump(
+        mode="json", exclude_none=True, exclude={"data": {"trained_on", "validated_on"}}
+    )

@@ -6,18 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.errors import InputError
+from octmonai.errors import InputError, note
+from octmonai.io.boundaries import COLUMNS
 from octmonai.io.images import ImageFile
 from octmonai.io.images.file import coloured_share
-from octmonai.io.manifest import Case, paired_by_name, read_manifest
+from octmonai.io.manifest import Case
 from octmonai.io.metadata import IntensityScale
-from octmonai.io.recordings.cases import Cases, data_source, images_under, open_single
+from octmonai.io.recordings.cases import Cases, data_source, open_single, paired_cases
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.scans import Scans
+from octmonai.models.card import ModelCard
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask
 
 Range = Sequence[float] | None
-_COLUMNS = (*CONTRASTS, "tissue", "ordinary")
 _SCALES = {"db": "dbfs", "linear": "linear"}
 
 
@@ -44,8 +45,8 @@ class PolarizationSet(Cases):
         super().__init__(source, cases, "intensity")
         self.stated = stated
         self.partners = {
-            name: Scans([open_single(case.paths[name]) for case in cases])
-            for name in _COLUMNS
+            name: Scans([open_single(case.paths[name], name) for case in cases])
+            for name in COLUMNS[1:]
             if name in cases[0].paths
         }
         self.contrasts = [name for name in CONTRASTS if name in self.partners]
@@ -99,33 +100,45 @@ def open_polarization(
     intensity_range: Range = None,
     pixel_um: Range = None,
     wavelength_nm: float | None = None,
+    trained: ModelCard | None = None,
 ) -> PolarizationSet:
-    """Open a manifest or a folder of paired images, and check every value before any work."""
+    """Open a manifest or a folder of paired images, and check every value before any work.
+
+    What was stated for the files that a model was `trained` on holds for others of their type.
+    """
     source = data_source(paths)
-    if source.is_file():
-        cases = read_manifest(source, "intensity", _COLUMNS)
-    else:
-        measured = (f for f in images_under(source) if f.parent.name != "overlays")
-        cases = paired_by_name(source, measured, "intensity", list(CONTRASTS))
+    cases = paired_cases(source)
     if not cases or not set(CONTRASTS) & set(cases[0].paths):
         raise InputError(
             f"{source} has no intensity images with dopu or retardation partners. Use those words "
             "in the names of the files or folders, or as the columns of a manifest."
         )
-    return PolarizationSet(
-        source,
-        cases,
-        {"dopu": dopu_range, "retardation": retardation_range},
-        stated_levels(intensity_scale, intensity_range),
-        {"pixel_um": pixel_um, "wavelength_nm": wavelength_nm},
-    )
+    ranges = {"dopu": dopu_range, "retardation": retardation_range}
+    stated = stated_levels(intensity_scale, intensity_range)
+    if trained:
+        first = {name: open_single(path, name) for name, path in cases[0].paths.items()}
+        stated = stated or remembered_levels(trained, first["intensity"])
+        for name, (low, high, dtype) in trained.data.get("ranges", {}).items():
+            if name in first and first[name].read(0).dtype.name == dtype:
+                ranges[name] = ranges[name] or (low, high)
+    optics = {"pixel_um": pixel_um, "wavelength_nm": wavelength_nm}
+    return PolarizationSet(source, cases, ranges, stated, optics)
+
+
+def remembered_levels(card: ModelCard, file: ImageFile) -> IntensityScale | None:
+    """The intensity scale that was stated for a model's training, if `file` is of that type."""
+    own = file.metadata.levels
+    if (own and own.scale != "display") or card.data.get("stated_for") != file.read(0).dtype.name:
+        return None
+    note("The intensities are read on the scale that was stated for the model's training.")
+    return card.intensity
 
 
 def stated_levels(scale: str | None, black_and_white: Range) -> IntensityScale | None:
     if scale not in (None, *_SCALES) or (scale and black_and_white):
         raise InputError("give the intensity's scale as db or linear, or its range, but not both.")
     if black_and_white:
-        return IntensityScale(scale="display", range=_pair(black_and_white, "intensity"))
+        return IntensityScale(scale="display", range=two_ends(black_and_white, "intensity"))
     return IntensityScale(scale=_SCALES[scale]) if scale else None  # type: ignore[arg-type]
 
 
@@ -156,7 +169,7 @@ def optics_of(file: ImageFile, pixel_um: Range, wavelength_nm: float | None) -> 
     return {key: value for key, value in found.items() if value}
 
 
-def _pair(values: Sequence[float], name: str) -> tuple[float, float]:
+def two_ends(values: Sequence[float], name: str) -> tuple[float, float]:
     if len(values) != 2 or values[0] == values[1] or not np.isfinite(values).all():
         raise InputError(f"the {name} range is {list(values)}. Give two different numbers.")
     return float(values[0]), float(values[1])
@@ -165,7 +178,7 @@ def _pair(values: Sequence[float], name: str) -> tuple[float, float]:
 def _checked_range(scans: Scans, name: str, stated: Range) -> tuple[float, float]:
     lowest, highest = CONTRASTS[name].range
     remedy = f"Give the stored values that stand for {lowest} and {highest} as --{name}-range."
-    ends = _pair(stated, name) if stated else (lowest, highest)
+    ends = two_ends(stated, name) if stated else (lowest, highest)
     slack, most = 0.02 * abs(ends[1] - ends[0]), -np.inf
     for index in range(len(scans)):
         file, place = scans.locate(index)

@@ -13,7 +13,13 @@ from octmonai.io.metadata import IntensityScale
 from octmonai.io.recordings import Images
 from octmonai.locations import SYNTHESIS
 from octmonai.models.model import Model, Prediction, Signature, Source
-from octmonai.polarization.cohorts import Range, intensity_levels, optics_of, stated_levels
+from octmonai.polarization.cohorts import (
+    Range,
+    intensity_levels,
+    optics_of,
+    remembered_levels,
+    stated_levels,
+)
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask, without_margins
 from octmonai.threads import in_order, stacked
 
@@ -161,15 +167,7 @@ def pictures_for(
     """Each B-scan's intensity picture, once the images are known to suit the models."""
     images = on_scale_of(models[0], images)
     card, first = models[0].card, images.files[0]
-    own = first.metadata.levels
-    if (
-        not stated
-        and (not own or own.scale == "display")
-        and card.data.get("stated_for") == first.read(0).dtype.name
-    ):
-        stated = card.intensity
-        note(f"{images} is read on the intensity scale that was stated for the model's training.")
-    levels = intensity_levels(first, stated)
+    levels = intensity_levels(first, stated or remembered_levels(card, first))
     for model in models:
         check_scale(model, levels, images)
     check_optics(card.data.get("optics", {}), optics_of(first, pixel_um, wavelength_nm), images)

@@ -10,13 +10,17 @@ from octmonai.io.metadata import ImageMetadata, IntensityScale
 from octmonai.io.recordings import Recording
 from octmonai.io.writers import Volume, image_writer
 from octmonai.io.writers.contrasts import contrast_arrays, save_overlays
+from octmonai.io.writers.pictures import chosen_overlays
 from octmonai.signal.contrasts import SHOWN, intensity_picture
 from octmonai.signal.polarimetry import DOPU_WINDOW, check_polarimetry, measure_place
 from octmonai.threads import overlapped
 
 
 def save_polarimetry(
-    channels: tuple[Recording, Recording], out: Path, window: tuple[int, int] = DOPU_WINDOW
+    channels: tuple[Recording, Recording],
+    out: Path,
+    window: tuple[int, int] = DOPU_WINDOW,
+    overlays: str = "some",
 ) -> None:
     """An array for each of `Polarization`'s images, and `overlays/`, in a new folder."""
     first = channels[0]
@@ -30,14 +34,15 @@ def save_polarimetry(
         scanners[0], "measured", IntensityScale(scale="dbfs", range=scanners[0].display_db)
     )
     metadata = metadata.changed(description=metadata.description + first.caveats)
-    stamp = "simulated" * scanners[0].simulated
+    stamp, chosen = "simulated" * scanners[0].simulated, chosen_overlays(count, overlays)
 
     def measured(place: tuple[int, np.ndarray]) -> dict[str, np.ndarray]:
         at, codes = place
         images = measure_place(codes, scanners, window)._asdict()
-        picture = intensity_picture(images["intensity"], IntensityScale(scale="dbfs"))
-        overlays = {name: stage / f"overlays/{name}.png" for name in SHOWN}
-        save_overlays(overlays, (at, count), picture, images, metadata.description, stamp)
+        if at in chosen:
+            picture = intensity_picture(images["intensity"], IntensityScale(scale="dbfs"))
+            shown = {name: stage / f"overlays/{name}.png" for name in SHOWN}
+            save_overlays(shown, (at, count), picture, images, metadata.description, stamp)
         return images
 
     def store(images: dict[str, np.ndarray]) -> None:

@@ -14,7 +14,7 @@ from octmonai import workers
 from octmonai.evaluation.rendering import encode, origin, plain
 from octmonai.evaluation.summary import Row
 from octmonai.io.tables import as_text
-from octmonai.metrics import corr2, coverage, ssim_map
+from octmonai.metrics import blanked_ssim, corr2, coverage, ssim_map
 from octmonai.polarization.cohorts import PolarizationSet
 from octmonai.polarization.model import Estimate
 from octmonai.polarization.transforms import Squares
@@ -26,7 +26,7 @@ Item = dict[str, Any]
 Method = Callable[[Item], dict[str, Estimate]]
 Results = Mapping[str, dict[str, Estimate]]  # by method
 LOOKUP, _EVERY_TISSUE = "lookup", "all"
-_SCORES = ("ssim", "correlation", "error", "coverage")
+_SCORES = ("ssim", "paper_ssim", "correlation", "coarse_mse", "error", "coverage")
 _COARSE = 15  # pixels, over which contrasts are smoothed before they are correlated
 _FEWEST_PIXELS, _LEVELS, _DEPTHS, _FITTED_BSCANS = 200, 24, 64, 200
 
@@ -75,6 +75,9 @@ def score_square(data: PolarizationSet, item: Item, results: Results) -> Iterato
                 row = {"contrast": contrast, "tissue": tissue, "method": method, **place}
                 row["ssim"] = float(similarity[region].mean())
                 row["correlation"] = corr2(smooth[region], coarse_truth[region])
+                row["coarse_mse"] = float(np.mean((smooth - coarse_truth)[region] ** 2))
+                if tissue == _EVERY_TISSUE:
+                    row["paper_ssim"] = blanked_ssim(value, truth, mask)
                 row["error"] = float(error[region].mean()) * CONTRASTS[contrast].range[1]
                 if deviation is not None:
                     row["coverage"] = coverage(error[region], deviation[region])

@@ -24,6 +24,8 @@ def describe_synthesizer(
     picture_size: tuple[int, int] | None = None,
 ) -> ModelCard:
     own: dict[str, Any] = {"optics": data.optics, "simulated": data.simulated}
+    own["ranges"] = {c: [*data.ranges[c], data.partners[c][0].dtype.name] for c in contrasts}
+    own["validated_on"] = " ".join(map(data.mark, split.validation))
     if data.levels is data.stated:  # so that the user need not state it again for such files
         own["stated_for"] = data[0].dtype.name
     return ModelCard(

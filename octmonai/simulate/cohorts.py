@@ -22,7 +22,7 @@ from octmonai.simulate.polarized import (
     record_channels,
     record_one_state,
 )
-from octmonai.simulate.tissues import KINDS
+from octmonai.simulate.tissues import FORETOLD, KINDS
 from octmonai.threads import in_parallel
 
 MAX_SAMPLES = 2**34
@@ -38,9 +38,13 @@ def simulate_cohort(
     seed: int = 0,
     fringes: bool = True,
     ordinary: bool = True,
+    foretold: float = FORETOLD,
 ) -> None:
     """Each subject's measured images and true tissue map, optionally with its two-channel
-    `fringes.npy` and an `ordinary` scanner's images of the same sites."""
+    `fringes.npy` and an `ordinary` scanner's images of the same sites. `foretold` is how much of
+    breast tissue's polarization its structure shows, from 0 to 1."""
+    if not 0 <= foretold <= 1:
+        raise InputError(f"foretold is {foretold:g}. Give a share from 0 to 1.")
     size = subjects * bscans * alines * samples
     if min(subjects, bscans) < 1 or alines < 16 or not 256 <= samples <= 4096 or size > MAX_SAMPLES:
         raise InputError(
@@ -61,7 +65,8 @@ def simulate_cohort(
         rng = np.random.default_rng([list(KINDS).index(kind), seed, number])
         # The second paper has seven people with cancer to four without.
         label = labels[number * 7 % 11 >= 7 if kind == "breast" else number % 2]
-        site, name = draw(rng, label), f"subject{number:03d}"
+        site = draw(rng, label, foretold) if kind == "breast" else draw(rng, label)
+        name = f"subject{number:03d}"
         folder = stage / label / name
         paths = {key: folder / f"{key}.npy" for key in ("intensity", *CONTRASTS)}
         seen = {"ordinary": folder / "ordinary.npy"} if ordinary else {}

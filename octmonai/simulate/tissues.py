@@ -1,7 +1,7 @@
 """Birefringent tissue, on pixels of 5 µm in depth and 8 µm across.
 
-A subject's traits are drawn once, and each of its B-scans is another site. Brightness, texture and
-birefringence vary apart from one another, so structure tells only part of the polarization.
+A subject's traits are drawn once, and each of its B-scans is another site. docs/simulation.md
+gives the sources of the values.
 """
 
 from collections.abc import Callable
@@ -13,6 +13,9 @@ from octmonai.simulate.polarized import Specimen
 from octmonai.simulate.scene import attenuated, below, blotches, log_uniform, wander
 
 NAMES = ("none", "adipose", "stroma", "tumour", "gland", "skin", "muscle")
+# Tumour to stroma, as Villiger et al. (Sci Rep 6:28771, 2016) map them in excised breast tissue.
+LEAST_BIREFRINGENT, MOST_BIREFRINGENT = 0.18e-3, 2.2e-3
+FORETOLD = 0.5
 Shape = tuple[int, int]
 Site = Callable[[np.random.Generator, Shape], Specimen]
 
@@ -24,35 +27,52 @@ class Material(NamedTuple):
     scrambling: np.ndarray | float  # per pixel
 
 
-def breast(rng: np.random.Generator, label: str) -> Site:
-    """Fat, fibrous stroma and dense cells: tumour in cancer, and else glands, which resemble it."""
-    cancer = label == "cancer"
-    fat_share, cell_pixels = rng.uniform(0.1, 0.55), rng.uniform(12, 22)
-    dense_share = rng.uniform(0.25, 0.75) if cancer else rng.uniform(0.03, 0.25)
-    collagen, streaks = log_uniform(rng, 4e-4, 1.5e-3), rng.uniform(0.35, 0.9)
-    invaded = rng.uniform(0, 0.45) if cancer else 0.1  # the share of collagen among the cells
-    fibre_power, cell_power, fat_power = 10 ** rng.normal([0, -0.12, -0.05], 0.15)
-    fibre_loss, cell_loss = np.exp(rng.normal(np.log([0.036, 0.031]), 0.17))
+def breast(rng: np.random.Generator, label: str, foretold: float = FORETOLD) -> Site:
+    """Fat, and fibrous stroma whose collagen a tumour replaces. Normal tissue has small glands.
+
+    Polarization follows the collagen. Brightness, attenuation and texture follow a blend: the share
+    `foretold` of that collagen, and the rest of an unrelated subject's. Fat always looks like fat,
+    and is as common with cancer as without.
+    """
+    own, unrelated = _collagen(rng, label == "cancer"), _collagen(rng, rng.random() < 0.5)
+    fat_share, cell_pixels = rng.uniform(0.02, 0.35), rng.uniform(12, 22)
+    power, fat_power = 10 ** rng.normal([-0.15, -0.05], [0.05, 0.15])
 
     def site(rng: np.random.Generator, shape: Shape) -> Specimen:
-        fat = _region(rng, shape, fat_share, (70, 90))
-        dense = _region(rng, shape, dense_share, (90, 110) if cancer else (35, 40))
-        fibres = _fibres(rng, shape)
-        density = np.exp(0.3 * fibres + 0.3 * blotches(rng, shape, (30, 40)))
-        stroma = Material(
-            fibre_power * np.exp(streaks * fibres), fibre_loss, collagen * density, 0.004 * density
+        fat, fibres = _region(rng, shape, fat_share, (60, 50)), _fibres(rng, shape)
+        collagen, dense = own(rng, shape)
+        look = foretold * collagen + (1 - foretold) * unrelated(rng, shape)[0]
+        grain = foretold * fibres + (1 - foretold) * _fibres(rng, shape)
+        solid = Material(
+            backscatter=power * np.exp(0.5 * look + (0.2 + look) * fibres),
+            loss=0.028 + 0.012 * look,
+            birefringence=MOST_BIREFRINGENT * collagen * np.exp(0.3 * grain),
+            scrambling=7e-4 + 0.007 * collagen,
         )
-        strands = np.clip(2 * (_fibres(rng, shape) - 2.2 + 4 * invaded), 0, 1)
-        nests = cell_power * np.exp(0.2 * blotches(rng, shape, (6, 4)))
-        cells = _mixed(Material(nests, cell_loss, 4e-5, 7e-4), stroma, strands)
-        adipose = _fat(rng, shape, cell_pixels, fat_power)
-        material = _mixed(_mixed(stroma, cells, dense), adipose, fat)
-        kinds = list(map(NAMES.index, ("adipose", "tumour" if cancer else "gland", "stroma")))
-        tissue = np.select([fat > 0.5, dense > 0.5], kinds[:2], kinds[2])
-        axis = 0.6 * blotches(rng, shape, (40, 45)) + 0.45 * blotches(rng, shape, (9, 6))
-        return _under(_surface(rng, shape), material, axis + rng.uniform(0, np.pi), tissue)
+        material = _mixed(solid, _fat(rng, shape, cell_pixels, fat_power), fat)
+        kinds = [NAMES.index("adipose"), NAMES.index("tumour" if label == "cancer" else "gland")]
+        tissue = np.select([fat > 0.5, dense > 0.5], kinds, NAMES.index("stroma"))
+        turning = 0.6 * blotches(rng, shape, (40, 45)) + 0.45 * blotches(rng, shape, (9, 6))
+        axis = (1 - foretold) * turning + rng.uniform(0, np.pi)  # which no intensity shows
+        return _under(_surface(rng, shape), material, axis, tissue)
 
     return site
+
+
+def _collagen(
+    rng: np.random.Generator, cancer: bool
+) -> Callable[[np.random.Generator, Shape], tuple[np.ndarray, np.ndarray]]:
+    """Draws a subject's sites: birefringence as a share of the most, and where cells are dense."""
+    stroma = rng.uniform(0.35, 0.75)
+    cells = LEAST_BIREFRINGENT / MOST_BIREFRINGENT * rng.uniform(0.5, 1.5)
+    share = rng.uniform(0.7, 0.97) if cancer else rng.uniform(0.02, 0.15)
+
+    def draw(rng: np.random.Generator, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+        dense = _region(rng, shape, share, (35, 40))
+        fibrous = stroma * np.exp(0.2 * blotches(rng, shape, (30, 40)))
+        return fibrous + dense * (cells - fibrous), dense
+
+    return draw
 
 
 def chicken(rng: np.random.Generator, label: str) -> Site:
@@ -100,7 +120,7 @@ def twins(rng: np.random.Generator, label: str) -> Site:
     return site
 
 
-KINDS = {
+KINDS: dict[str, tuple[Callable[..., Site], tuple[str, str]]] = {
     "breast": (breast, ("cancer", "normal")),
     "chicken": (chicken, ("muscle", "skin")),
     "twins": (twins, ("birefringent", "isotropic")),

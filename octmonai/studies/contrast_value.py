@@ -2,19 +2,25 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import torch
-import yaml
+from matplotlib.figure import Figure
 
 from octmonai.classification.networks import BATCH, Classifier, extract_features
-from octmonai.classification.roc import draw_curves, draw_embeddings, resampled_auc, with_interval
-from octmonai.classification.training import fit_head
+from octmonai.classification.roc import (
+    areas_by_image_and_subject,
+    draw_curves,
+    draw_embeddings,
+    resampled_auc,
+    with_interval,
+)
+from octmonai.classification.training import cross_validate
 from octmonai.data.subjects import rotations, subjects_per_class
-from octmonai.evaluation.rendering import origin
-from octmonai.locations import CLASSIFICATION, bundle_path
+from octmonai.evaluation.rendering import encode, origin
+from octmonai.io.recordings.scans import Split
 from octmonai.polarization.scores import (
     LOOKUP,
     Method,
@@ -73,15 +79,18 @@ def _classification(
     labels, subjects = [case.label for case in cases], [case.subject for case in cases]
     truth = np.array(labels) == min(labels)
     folds = [
-        [np.flatnonzero(np.isin(bscans, part)) for part in fold[1:]]
+        Split(fold.by, *(np.flatnonzero(np.isin(bscans, part)).tolist() for part in fold[1:]))
         for fold in rotations(data, squares.indices, 3)
     ]
-    scores = {key: _cross_validated(own, truth, folds) for key, own in features.items()}
+    scores = {
+        key: cross_validate(own, truth.tolist(), folds).diff()[:, 0].numpy()
+        for key, own in features.items()
+    }
     areas = {key: resampled_auc(truth, own, subjects) for key, own in scores.items()}
     rows: list[dict[str, Any]] = []
     for (name, contrast), own in areas.items():
         rows.append({"input": f"{contrast}, {name}" if contrast else name})
-        rows[-1] |= with_interval("auc", own)
+        rows[-1] |= areas_by_image_and_subject(truth, scores[name, contrast], subjects)
         if name not in (INTENSITY, MEASURED):
             rows[-1] |= with_interval("gap", areas[MEASURED, contrast] - own)
             rows[-1]["margin"] = PAPER_GAPS[contrast]
@@ -102,15 +111,29 @@ def _classification(
     return {"areas": rows, "curves": draw_curves(curves), "embedding": embedding}
 
 
-def _cross_validated(
-    features: torch.Tensor, truth: np.ndarray, folds: list[list[np.ndarray]]
-) -> np.ndarray:
-    """Each item's log-odds, from the last layer of the fold that tests it."""
-    config = yaml.safe_load((bundle_path(CLASSIFICATION) / "configs/train.yaml").read_bytes())
-    settings = {key: config[key] for key in ("epochs", "batch_size", "learning_rate")}
-    items = [{"image": x, "label": int(y)} for x, y in zip(features, truth, strict=True)]
-    scores = np.zeros(len(items))
-    for train, validation, test in folds:
-        head = fit_head([items[n] for n in train], [items[n] for n in validation], 2, **settings)
-        scores[test] = head(features[test]).diff()[:, 0].numpy()
-    return scores
+def draw_dial(rows: Sequence[Mapping[str, Any]]) -> bytes:
+    """The AUC of each input against `foretold`, with a panel for each contrast."""
+    figure = Figure(figsize=(9, 3.9), layout="constrained")
+    figure.suptitle(
+        "Simulated breast tissue: cancer or normal, on held-out subjects, with 95% intervals"
+    )
+    for axes, contrast in zip(figure.subplots(1, 2, sharey=True), CONTRASTS, strict=True):
+        inputs = {
+            MEASURED: f"{contrast}, {MEASURED}",
+            "synthetic": f"{contrast}, synthesizer",
+            INTENSITY: INTENSITY,
+        }
+        for number, (title, name) in enumerate(inputs.items()):
+            own = [row for row in rows if row["input"] == name]
+            places = [row["foretold"] + 0.015 * (number - 1) for row in own]
+            axes.plot(places, [row["auc"] for row in own], "o-", label=title)
+            ends = ([row.get(key, row["auc"]) for row in own] for key in ("auc_low", "auc_high"))
+            axes.vlines(places, *ends, f"C{number}")
+        axes.axhline(0.5, color="black", linestyle=":", linewidth=0.8)
+        axes.set(
+            title=CONTRASTS[contrast].title,
+            xlabel="share of polarization that structure foretells",
+            ylabel="AUC",
+        )
+        axes.legend(loc="lower right")
+    return encode(figure, "png")

@@ -65,11 +65,16 @@ class Generators:
         """One model for every contrast, or the paper's one for each."""
         configs, folders = config_files(SYNTHESIS, "train", method), []
         contrasts: Sequence[str | None] = self.data.contrasts if method == PAPER else [None]
+        steps: dict[str, Any] = {}
+        if method == PAPER and self.size.paper_steps:
+            steps = {"max_minutes": None, "epochs": 5, "epoch_length": self.size.paper_steps // 5}
         for contrast in contrasts:
             folders.append(self.folder / "_".join(filter(None, (method, contrast, variant))))
             print(f"Training {folders[-1]}", flush=True)
             given = {"dataset_dir": source, "output_dir": folders[-1], "contrast": contrast}
-            run_bundle(configs, **given | self.options | self.size.options(method) | overrides)
+            run_bundle(
+                configs, **given | self.options | self.size.options(method) | steps | overrides
+            )
         load = cache(
             SynthesisModel.load
         )  # when first needed, so that no model is held while others train

@@ -24,13 +24,15 @@ from octmonai.polarization.scores import (
 )
 from octmonai.polarization.transforms import Squares
 from octmonai.simulate.cohorts import simulate_cohort
-from octmonai.studies.contrast_value import assess
+from octmonai.simulate.tissues import FORETOLD
+from octmonai.studies.contrast_value import assess, draw_dial
 from octmonai.studies.folder import log_methods, open_study
 from octmonai.studies.generators import DEFAULT, PAPER, Generators
 from octmonai.studies.sizes import SMALL, Size
 
 _AS_IN_PART_1 = "as in part 1"
 _MOST_ABLATED = 400
+_DIAL = (0.0, FORETOLD, 0.95)
 
 
 def study_polarization(
@@ -67,6 +69,13 @@ def study_polarization(
             squares = Squares(trained.data, trained.held_out)
             results[key] = assess(squares, own_methods, network, embed=key == "main")
             results[key]["description"] = trained.description
+        results["dial"] = []
+        for share in _DIAL:
+            if share == FORETOLD and "breast" not in own:
+                areas = results["main"]["areas"]
+            else:
+                areas = _areas_at(share, out, size, seed, network)
+            results["dial"] += [{"foretold": share} | row for row in areas]
         with staging(out) as stage:
             _write(stage, results, size)
             run.log_folder(stage)
@@ -86,11 +95,31 @@ def open_tissues(
     return own
 
 
-def _simulated(folder: Path, kind: str, size: Size, seed: int) -> PolarizationSet:
+def _areas_at(
+    foretold: float, out: Path, size: Size, seed: int, network: Classifier
+) -> list[dict[str, Any]]:
+    name = f"foretold_{round(100 * foretold)}"
+    data = _simulated(out / "data" / name, "breast", size, seed, foretold)
+    trained = Generators(data, out / "models" / name, size, {"seed": seed})
+    methods = {DEFAULT: trained.cross_fitted(DEFAULT)}
+    return assess(Squares(data, trained.held_out), methods, network, embed=False)["areas"]
+
+
+def _simulated(
+    folder: Path, kind: str, size: Size, seed: int, foretold: float = FORETOLD
+) -> PolarizationSet:
     if not (folder / MANIFEST).is_file():
         sizes: Mapping[str, Any] = size.cohorts[kind]
         print(f"Simulating {sizes['subjects'] * sizes['bscans']} B-scans into {folder}", flush=True)
-        simulate_cohort(folder, kind, seed=seed, fringes=False, ordinary=kind == "chicken", **sizes)
+        simulate_cohort(
+            folder,
+            kind,
+            seed=seed,
+            fringes=False,
+            foretold=foretold,
+            ordinary=kind == "chicken",
+            **sizes,
+        )
     return open_polarization(folder)
 
 
@@ -144,10 +173,12 @@ def _write(folder: Path, results: dict[str, Any], size: Size) -> None:
         "classification": (main["areas"], main["origin"]),
         "cross_system": (second["similarity"], second["origin"]),
         "limit": (limit["areas"], limit["origin"]),
+        "dial": (results["dial"], "Simulated"),
     }
     for name, (rows, source) in tables.items():
         write_csv(folder / f"{name}.csv", [row | {"data": source.lower()} for row in rows])
-    write_report(folder, "polarization.html", size=size, **results)
+    (folder / "dial.png").write_bytes(figure := draw_dial(results["dial"]))
+    write_report(folder, "polarization.html", size=size, dial_figure=figure, **results)
 
 
 def _headlines(main: dict[str, Any]) -> list[dict[str, Any]]:

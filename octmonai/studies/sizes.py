@@ -13,11 +13,12 @@ class Size(NamedTuple):
     eyes: Mapping[str, int]  # B-scans of each region
     cohorts: Mapping[str, Mapping[str, int]]  # `simulate_cohort`'s sizes for each tissue
     overrides: Mapping[str, Mapping[str, Any]] = {}  # of each method's config
+    paper_steps: int | None = None  # for the second paper's networks, in place of `minutes`
 
     def with_minutes(self, minutes: float | None) -> "Size":
         if minutes is not None and not 0 < minutes < math.inf:
             raise InputError(f"nothing can train for {minutes:g} minutes. Give more than 0.")
-        return self._replace(minutes=minutes or self.minutes)
+        return self._replace(minutes=minutes, paper_steps=None) if minutes else self
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -45,7 +46,13 @@ TRIAL = Size(
     overrides={"pix2pix": _NARROW_GAN, "cyclegan": _NARROW_GAN, "unet": _NARROW}
     | dict.fromkeys(("sbd", "ksvd", "lmc"), _UNTUNED),
 )
-SMALL = Size("small", 1.25, _PAPERS_EYES, _cohorts(breast=(132, 5), chicken=(24, 4), twins=(40, 3)))
+SMALL = Size(
+    "small",
+    1.25,
+    _PAPERS_EYES,
+    _cohorts(breast=(132, 5), chicken=(24, 4), twins=(40, 3)),
+    paper_steps=5000,
+)
 # The second paper has 22,072 images of eleven people.
 PAPER = Size(
     "paper", None, _PAPERS_EYES, _cohorts(breast=(11, 2007), chicken=(24, 100), twins=(40, 25))

@@ -17,12 +17,12 @@ from sklearn.metrics import roc_auc_score
 from octmonai import InputError, load_model
 from octmonai.bundle import run_bundle
 from octmonai.classification.datasets import LabelledPictures, as_features
+from octmonai.classification.images import open_labelled
 from octmonai.classification.model import classify
 from octmonai.classification.networks import Classifier, load_imagenet
 from octmonai.classification.roc import resampled_auc, with_interval
 from octmonai.classification.training import fit_head
 from octmonai.data import split_cases
-from octmonai.io.recordings.cases import open_labelled
 from octmonai.locations import CLASSIFICATION, config_files
 
 

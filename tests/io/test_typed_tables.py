@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from octmonai import InputError
+from octmonai.classification.images import open_labelled
 from octmonai.data.splits import split_recording
 from octmonai.io.boundaries import read_boundaries
 from octmonai.io.manifest import paired_by_name, read_manifest
 from octmonai.io.recordings import open_images
-from octmonai.io.recordings.cases import open_labelled
 
 COMPOSED, DECOMPOSED = "M\u00fcller", "Mu\u0308ller"
 

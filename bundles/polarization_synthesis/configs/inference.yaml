@@ -1,7 +1,7 @@
 # Writes SYNTHETIC contrast for intensity images, with the model in this bundle or with --model.
 imports: [$import octmonai]
 
-dataset_dir: null  # images: a file, a folder, or a list of them
+dataset_dir: null  # images: a file, a folder, a list of them, or a cohort
 output_dir: synthetic
 model: "@bundle_root"  # one, or one for each contrast
 series: null       # counted from 1, where a file has several
@@ -9,6 +9,7 @@ intensity_scale: null  # db or linear, where the files do not say; or else
 intensity_range: null  # the stored values of black and white
 pixel_um: null         # [depth, A-line]; default: the files' own
 wavelength_nm: null
+overlays: some     # or all
 overwrite: false   # also replace what is not this job's own earlier result
 
 launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
@@ -20,7 +21,7 @@ network: {_target_: octmonai.polarization.model.Synthesizers.load, sources: "@mo
 
 dataset:
   _target_: Dataset
-  data: {_target_: octmonai.io.batches.image_volumes, inputs: "@dataset_dir", out: "@output_dir"}
+  data: {_target_: octmonai.polarization.files.intensity_volumes, inputs: "@dataset_dir", out: "@output_dir"}
   transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
@@ -40,7 +41,7 @@ evaluator:
   network: $@launch.loaded(@network)
   inferer: "@inferer"
   postprocessing: "@postprocessing"
-  writer: {_target_: octmonai.polarization.files.SynthesisWriter, folder: "@output_dir"}
+  writer: {_target_: octmonai.polarization.files.SynthesisWriter, folder: "@output_dir", overlays: "@overlays"}
 
 initialize: [$@launch.start()]
 run: [$@launch.run(@evaluator.run)]

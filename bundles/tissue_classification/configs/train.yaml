@@ -3,6 +3,8 @@ imports: [$import octmonai]
 
 dataset_dir: null  # a folder with one for each class, or a CSV manifest
 output_dir: run    # becomes the trained bundle; the run that is there is resumed
+contrast: null     # of a polarization cohort: intensity, dopu or retardation
+value_range: null  # the stored values of black and white, where the files do not say
 weights: null      # ResNet-18's model.safetensors; default: from Hugging Face
 fine_tune: false   # train every layer
 max_minutes: null
@@ -17,7 +19,7 @@ overwrite: false   # also replace what is not this job's own earlier result
 launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
-images: {_target_: octmonai.io.recordings.cases.open_labelled, paths: "@dataset_dir"}
+images: {_target_: octmonai.classification.images.open_labelled, paths: "@dataset_dir", contrast: "@contrast", value_range: "@value_range"}
 parts: {_target_: octmonai.data.split_cases, cases: "@images", by: "@split", test: 0.3, validation: 0.1}
 network_def: {_target_: octmonai.classification.networks.Classifier, classes: $len(@images.classes)}
 network: $@network_def.to(@device)

@@ -1,5 +1,6 @@
 """Files of finished images, read one B-scan at a time."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from octmonai.errors import InputError
@@ -9,11 +10,12 @@ from octmonai.io.images.file import ImageFile
 
 __all__ = ["IMAGE_SUFFIXES", "ImageFile", "open_image_file"]
 
-_READERS = {
+_READERS: dict[tuple[str, ...], Callable[[Path], list[ImageFile]]] = {
     (".png", ".jpg", ".jpeg"): pictures.open_picture,
     (".tif", ".tiff"): arrays.open_tiff,
     (".nii", ".nii.gz"): arrays.open_nifti,
     (".npy",): arrays.open_npy,
+    arrays.WITH_VARIABLES: arrays.open_variable,
     (".vol",): heidelberg.open_vol,
     (".e2e",): e2e.open_e2e,
     (".dcm", ".dicom"): dicom.open_dicom,

@@ -9,11 +9,12 @@ from xml.etree import ElementTree
 import numpy as np
 
 from octmonai.errors import InputError, reading
-from octmonai.io.containers import open_stored
+from octmonai.io.containers import SeveralArraysError, open_stored
 from octmonai.io.images.file import DAMAGED, ImageFile, grey, whole_range
 from octmonai.io.metadata import ImageMetadata
 from octmonai.io.stored import Stored
 
+WITH_VARIABLES = (".mat", ".h5", ".hdf5", ".hdf")
 _MICROMETRES = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6} | dict.fromkeys(
     ("micron", "microns", "um", "\\u00B5m", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m"), 1.0
 )
@@ -27,6 +28,32 @@ def open_npy(path: Path) -> list[ImageFile]:
         and ImageMetadata.parse(beside.read_bytes())
     )
     return [_volume(stored, ours or ImageMetadata(), flipped=stored.transposed)]
+
+
+def open_variable(path: Path, name: str = "intensity") -> list[ImageFile]:
+    """A MATLAB or HDF5 file's only array, or else the one that is called `name`.
+
+    MATLAB's axes are (depth, aline, bscan), and HDF5's (bscan, depth, aline).
+    """
+    if (several := variables(path)) and name not in several:
+        raise InputError(
+            f"{path} holds the arrays {', '.join(several)}. Save one alone, or call it {name}."
+        )
+    stored = open_stored(path, several.get(name))
+    volume = _volume(stored, ImageMetadata(), flipped=False)
+    if not stored.transposed:
+        return [volume]
+    bscans, alines, depths = volume.shape
+    return [replace(volume, shape=(bscans, depths, alines), read=lambda at: volume.read(at).T)]
+
+
+def variables(path: Path) -> dict[str, str]:
+    """The arrays of a MATLAB or HDF5 file that has several, by their own name in lower case."""
+    try:
+        open_stored(path)
+    except SeveralArraysError as error:
+        return {name.rpartition("/")[2].lower(): name for name in error.names}
+    return {}
 
 
 def open_tiff(path: Path) -> list[ImageFile]:

@@ -6,6 +6,7 @@ from octmonai.errors import InputError, without_notes
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.images.arrays import WITH_VARIABLES, variables
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.marks import is_image_result
 from octmonai.io.recordings.finding import Paths, all_files, as_paths
@@ -26,6 +27,11 @@ def holds_fringes(paths: Paths | None, scanner: Profile = None) -> bool:
         return not name.endswith(IMAGE_SUFFIXES)
     with without_notes():
         profile = load_profile(None, path)[0]
+    if name.endswith(WITH_VARIABLES):  # a converter's codes are whole numbers
+        if profile or (several := variables(path)):
+            return bool(profile) or "intensity" not in several
+        stored = open_stored(path)
+        return stored.fetch((slice(0, 1),) * len(stored.shape)).dtype.kind != "f"
     return bool(
         profile and profile.samples * profile.channels in open_stored(path, profile.variable).shape
     )
