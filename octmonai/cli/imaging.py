@@ -11,6 +11,7 @@ from octmonai.cli.options import (
     Folder,
     Parser,
     add_command,
+    add_eye_length,
     add_follow,
     add_inputs,
     add_model,
@@ -52,11 +53,13 @@ def register(commands: Any) -> None:
     _add_output(parser)
 
     parser = add_command(commands, "convert", convert, shared=True)
+    add_eye_length(parser)
     add_inputs(parser)
     add_series(parser)
     _add_output(parser)
 
     parser = add_command(commands, "segment", segment, shared=True)
+    add_eye_length(parser)
     add_inputs(parser)
     add_series(parser)
     parser.add_argument(
@@ -226,16 +229,18 @@ def denoise(
     _run(job, suffixes, settings, scanner, [*background, *loaded.files], **where)
 
 
-def convert(series: int | None, laterality: str | None, **where: Any) -> None:
+def convert(
+    series: int | None, laterality: str | None, eye_length_mm: float | None, **where: Any
+) -> None:
     """Write images in another format, with their pixel sizes, orientation and eye."""
     from octmonai.io.images import IMAGE_SUFFIXES
     from octmonai.io.outputs import save_images
     from octmonai.io.recordings import open_images
 
     def job(inputs: Any, out: Path) -> list[Path]:
-        return save_images(open_images(inputs, series), out, laterality)
+        return save_images(open_images(inputs, series, eye_length_mm), out, laterality)
 
-    _run(job, IMAGE_SUFFIXES, ("convert", series, laterality), None, [], **where)
+    _run(job, IMAGE_SUFFIXES, ("convert", series, laterality, eye_length_mm), None, [], **where)
 
 
 def segment(**options: Any) -> None:

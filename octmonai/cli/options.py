@@ -207,3 +207,23 @@ def whole_number(text: str) -> int:
     if not text.isdecimal() or int(text) >= 2**32:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 0 to 2^32")
     return int(text)
+
+
+def add_mirrors(parser: Parser) -> None:
+    add_recording(parser, "single-arm recordings: one of each kind, or numbered like the mirrors")
+    parser.add_argument(
+        "--positions-mm",
+        nargs="+",
+        type=float,
+        metavar="MM",
+        help="the stage's reading at each depth, in the recordings' order; gives the depth scale",
+    )
+
+
+def add_eye_length(parser: Parser) -> None:
+    parser.add_argument(
+        "--eye-length-mm",
+        type=float,
+        metavar="MM",
+        help="the axial length, for .e2e scans' lateral sizes; default: 24",
+    )

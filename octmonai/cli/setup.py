@@ -3,7 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from octmonai.cli.options import add_command, add_inputs, add_out, add_overwrite, add_recording
+from octmonai.cli.options import (
+    add_command,
+    add_inputs,
+    add_mirrors,
+    add_out,
+    add_overwrite,
+)
 from octmonai.errors import InputError
 
 
@@ -15,7 +21,7 @@ def register(commands: Any) -> None:
     add_overwrite(parser)
 
     parser = add_command(commands, "calibrate", calibrate)
-    add_recording(parser, "single-arm recordings: one of each kind, or numbered like the mirrors")
+    add_mirrors(parser)
     parser.add_argument(
         "--from", dest="source", choices=["mirror", "sample"], help="default: whichever it is"
     )
@@ -69,9 +75,9 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
 
 
 def calibrate(
-    inputs: list[Path], scanner: Path | None, background: list[Path], source: str | None, out: Path
+    inputs: list[Path], scanner: Path | None, background: list[Path], out: Path, **options: Any
 ) -> None:
     """Find k-linearisation and dispersion from mirrors, or dispersion from any sample."""
     from octmonai.studies import calibration
 
-    calibration.calibrate(inputs, scanner, background, out, source)
+    calibration.calibrate(inputs, scanner, background, out, **options)

@@ -8,6 +8,7 @@ from octmonai.cli.options import (
     add_bit_depths,
     add_command,
     add_group,
+    add_mirrors,
     add_model,
     add_out,
     add_recording,
@@ -35,6 +36,12 @@ def register(commands: Any) -> None:
     parser.add_argument("--aline-khz", type=float, default=70, metavar="RATE", help=summary)
     add_model(parser)
     add_seed(parser)
+
+    parser = add_command(group, "scanner", data_sheet)
+    add_mirrors(parser)
+    add_out(parser)
+    summary = "of the mirror's light, there and back; gives the sensitivity"
+    parser.add_argument("--attenuation-db", type=float, metavar="DB", help=summary)
 
     parser = add_command(group, "generalisation", generalisation)
     for region in ("macula", "nerve_head"):
@@ -87,6 +94,13 @@ def bits(inputs: list[Path], scanner: Path | None, background: list[Path], **opt
     from octmonai.studies.bits import study_bits
 
     study_bits(open_recording(inputs, scanner, background), **options)
+
+
+def data_sheet(**options: Any) -> None:
+    """Measure resolution, roll-off, SNR and more, from a mirror at several depths."""
+    from octmonai.studies.scanner import study_scanner
+
+    study_scanner(**options)
 
 
 def generalisation(size: str, minutes: float | None, **options: Any) -> None:

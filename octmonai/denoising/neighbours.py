@@ -71,7 +71,8 @@ def _add_alike(
     depths, alines = image.shape
     for depth in range(depths):
         for aline in range(alines):
-            if 0 <= (row := depth - shifts[aline]) < depths:
+            row = depth - shifts[aline]
+            if row >= 0 and row < depths:
                 difference = other[row, aline] - image[depth, aline]
                 unlike = np.float32(1) + (difference * scale) ** 2
                 share = np.float32(0.7) / (unlike * unlike)

@@ -4,7 +4,7 @@ import csv
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -41,11 +41,12 @@ def write_boundaries(
     path: Path,
     volumes: Mapping[str, Iterable[tuple[int, np.ndarray]]],
     foveas: Mapping[str, tuple[int, int]] | None = None,
+    more: Sequence[str] = (),
 ) -> None:
-    """By each volume's name: its B-scans' numbers and rows (boundary, aline)."""
+    """By each volume's name: its B-scans' numbers and rows (boundary, aline), with `more` lines."""
     with path.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
-        table.writerow([*COLUMNS, *["fovea"] * bool(foveas)])
+        table.writerow([*COLUMNS, *more, *["fovea"] * bool(foveas)])
         for name, bscans in volumes.items():
             for bscan, lines in bscans:
                 rows = boundary_rows(name, bscan, lines)

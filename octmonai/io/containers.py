@@ -184,6 +184,13 @@ def _nifti(path: Path, _: str | None) -> Stored:
     return Stored(path, "NIfTI", proxy.shape[::-1], fetch, True)
 
 
+def _picture(path: Path, _: str | None) -> Stored:
+    from octmonai.io.images.pictures import open_picture
+
+    (file,) = open_picture(path)
+    return Stored(path, file.format, file.shape[1:], lambda at: file.read(0)[at])
+
+
 _OPENERS = {
     ".npy": _npy,
     ".npz": _npz,
@@ -196,4 +203,5 @@ _OPENERS = {
     ".nii": _nifti,
     ".nii.gz": _nifti,
 }
-SUFFIXES = tuple(_OPENERS)
+SUFFIXES, PICTURE_SUFFIXES = tuple(_OPENERS), (".bmp", ".png")
+_OPENERS |= dict.fromkeys(PICTURE_SUFFIXES, _picture)

@@ -24,6 +24,15 @@ Pattern = Literal[
 ]
 
 
+DOWNWARD = ((0, 0, -1), (0, 1, 0), (1, 0, 0))  # the `directions` of a raster that starts at the top
+STANDARD_EYE_MM = 24.0
+
+
+def um_per_degree(eye_length_mm: float) -> float:
+    """On the retina, by Bennett, Rudnicka and Edgar (Graefe's Archive 232:361, 1994)."""
+    return 13.06 * (eye_length_mm - 1.82)
+
+
 class IntensityScale(BaseModel):
     """What the values mean. `display` is ready to look at; `linear` is shown as its fourth root."""
 
@@ -66,6 +75,7 @@ class ImageMetadata(BaseModel):
     laterality: Literal["L", "R"] | None = None
     pattern: Pattern | None = None
     wavelength_nm: Size = None
+    eye_length_mm: Size = None  # set if the lateral sizes are estimates, from degrees and this
     quantiser_db: float | None = None  # the level of a coarse converter's noise, in dBFS
     trained_its_synthesizer: bool | None = None  # synthetic, of an image that the model has seen
     label_of: str | None = None  # for a label map: the format of its image

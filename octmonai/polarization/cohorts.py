@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError, note
-from octmonai.io.boundaries import COLUMNS
 from octmonai.io.images import ImageFile
 from octmonai.io.images.file import coloured_share
 from octmonai.io.manifest import Case
 from octmonai.io.metadata import IntensityScale
-from octmonai.io.recordings.cases import Cases, data_source, open_single, paired_cases
+from octmonai.io.recordings.cases import COLUMNS, Cases, data_source, open_single, paired_cases
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.scans import Scans
 from octmonai.models.card import ModelCard

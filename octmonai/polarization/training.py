@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.nn.functional import l1_loss
+from torch.nn.functional import avg_pool2d, l1_loss
 
 from octmonai.errors import InputError
 from octmonai.io.recordings.scans import Split
@@ -67,6 +67,16 @@ def masked_dissimilarity(prediction: Tensor, target: Tensor) -> Tensor:
         (2 * both + C1) / (squares + C1) * (2 * (product - both) + C2) / (power - squares + C2)
     )
     return 1 - _in_mask(similarity, target[:, -1:, 3:-3, 3:-3])
+
+
+def coarse_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """The squared error of the means of 8 x 8 pixels of tissue, in which speckle counts little."""
+    truth, mask = target[:, :-1], target[:, -1:]
+    error, share = (
+        avg_pool2d((prediction[:, : truth.shape[1]] - truth) * mask, 8),
+        avg_pool2d(mask, 8),
+    )
+    return (error.square().mean(dim=1, keepdim=True) / (share + 0.05)).sum() / (share.sum() + 1)
 
 
 def contrast_nll(prediction: Tensor, target: Tensor) -> Tensor:

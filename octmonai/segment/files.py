@@ -33,6 +33,7 @@ from octmonai.segment.thickness import label_map
 from octmonai.threads import in_order
 
 _LABELS = "1 retina, 2 choroid"
+_INSTRUMENT = ("instrument_ilm", "instrument_bm")
 _TABLES = ("boundaries.csv", "thickness.csv")
 
 
@@ -47,6 +48,7 @@ class _Eye(NamedTuple):
     summary: dict[str, Any]  # its row of thickness.csv
     doubt: float
     overlay: str
+    instrument: np.ndarray  # its stored ILM and BM (bscan, boundary, aline)
 
 
 @dataclass
@@ -88,13 +90,22 @@ class SegmentationWriter(Writer):
         found = measure(layers, self.window_um, self.perpendicular, self.laterality)
         overlay = self._save_pictures(item["name"], layers, found)
         name = table_name(item)
-        return _Eye(name, layers.rows, summary(name, found, self.window_um), found.doubt, overlay)
+        row = summary(name, found, self.window_um)
+        if length := images.files[0].metadata.eye_length_mm:
+            row["lateral_size"] = f"estimated for an eye of {length:g} mm"
+        stored = np.full_like(layers.rows[:, :2], np.nan)
+        for index, (file, place) in enumerate(map(images.locate, range(len(images)))):
+            stored[index] = file.lines(place) if file.lines else np.nan
+        return _Eye(name, layers.rows, row, found.doubt, overlay, stored)
 
     def finish(self, done: list[_Eye]) -> None:
         if not self._keeps_table:
-            write_boundaries(
-                self._stage / _TABLES[0], {eye.name: enumerate(eye.rows) for eye in done}
-            )
+            more = _INSTRUMENT * any(np.isfinite(eye.instrument).any() for eye in done)
+            lines = {
+                eye.name: enumerate(np.hstack([eye.rows, eye.instrument[:, : len(more)]]))
+                for eye in done
+            }
+            write_boundaries(self._stage / _TABLES[0], lines, more=more)
         write_csv(self._stage / _TABLES[1], [eye.summary for eye in done])
         worst = sorted(
             done, key=lambda eye: (bool(eye.summary["mean"]), not eye.summary["flags"], -eye.doubt)
@@ -193,6 +204,7 @@ def save_segmentation(
     model: Source = None,
     series: int | None = None,
     pixel_um: Sequence[float] | None = None,
+    eye_length_mm: float | None = None,
     **options: Any,
 ) -> None:
     """`options` are those of `SegmentationWriter`."""
@@ -200,7 +212,9 @@ def save_segmentation(
     drawn = drawn_for(options.get("boundaries"), inputs, out)
     process(
         items,
-        lambda item: loaded.infer(open_images(item["image"], series), pixel_um, drawn),
+        lambda item: loaded.infer(
+            open_images(item["image"], series, eye_length_mm), pixel_um, drawn
+        ),
         SegmentationWriter(out, **options),
     )
 

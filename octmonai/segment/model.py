@@ -16,6 +16,7 @@ from octmonai.segment.labels import Drawn
 from octmonai.segment.scans import Networks, Spacing, segment_scans
 from octmonai.signal.display import looks_linear
 
+_PICTURES = ("PNG", "JPEG", "TIFF", "BMP")
 _LARGEST_UM = 30_000  # of a B-scan's depth or width: more than a whole eye
 
 
@@ -158,13 +159,13 @@ def spacing_of(images: Images, pixel_um: Sequence[float] | None) -> Spacing:
 
 
 def is_export(images: Images) -> bool:
-    return images.files[0].format in ("PNG", "JPEG", "TIFF") and images[0].dtype.kind == "u"
+    return images.files[0].format in _PICTURES and images[0].dtype.kind == "u"
 
 
 def picture_of(images: Images, index: int) -> np.ndarray:
     """A B-scan on a scale whose ranks can be told apart."""
     image = images[index]
-    if image.dtype.kind == "u" and images.files[0].format in ("PNG", "JPEG", "TIFF"):
+    if image.dtype.kind == "u" and images.files[0].format in _PICTURES:
         return images.levels.to_picture(image)
     return _evened(image)
 

@@ -23,7 +23,7 @@ from octmonai.threads import in_order
 Spacing = tuple[float | None, float | None, float | None]  # bscan, depth, aline
 
 # Where sizes are unknown, the networks are shown the retina at a usual thickness.
-_USUAL_DEPTH_UM, _USUAL_RETINA_UM = 2100, 240
+_USUAL_DEPTH_UM, _USUAL_RETINA_UM = 2300, 240
 _LEAST_SHARE = 0.2  # below which an image is no retina
 _NEIGHBOUR_UM, _MOST_NEIGHBOURS = 50, 3
 _NO_MAP = np.empty(0)  # of a B-scan without a retina
@@ -145,23 +145,26 @@ def _at_best_scale(
 ) -> _Found:
     ranked, (_, axial, lateral) = views.ranks(picture[panel]), spacing_um
 
-    def look(axial_um: float) -> _Found:
-        grid = views.on_grid(ranked, axial_um, lateral)
+    def look(axial_um: float, stretch: int = 0) -> _Found:
+        grid = views.on_grid(ranked, axial_um, lateral, stretch)
         return _Found(panel, grid, find_retina(grid, network))
 
-    if axial:
-        return look(axial)
-    found = look(_USUAL_DEPTH_UM / len(ranked))
-    if found.share < 0.5:  # perhaps a tight crop, or a very deep scan
-        others = [look(factor * _USUAL_DEPTH_UM / len(ranked)) for factor in (0.5, 1.8)]
-        found = max([found, *others], key=lambda each: each.share + 0.1 * (each is found))
-    if found.share >= _LEAST_SHARE:
+    def better(found: _Found, *others: _Found) -> _Found:
+        return max([found, *others], key=lambda each: each.share + 0.1 * (each is found))
+
+    def size_in(found: _Found) -> float:
+        return views.AXIAL_UM * len(found.grid) / len(ranked)
+
+    found = look(axial or _USUAL_DEPTH_UM / len(ranked))
+    if not axial and found.share < 0.5:  # perhaps a tight crop, or a very deep scan
+        found = better(found, *(look(factor * size_in(found)) for factor in (0.5, 1.8)))
+    if not axial and found.share >= _LEAST_SHARE:
         # The thin side of the retina, since disease mostly thickens it.
         thickness_um = views.AXIAL_UM * np.nanpercentile(np.diff(found.retina, axis=0), 30)
-        error = thickness_um / _USUAL_RETINA_UM
-        if not 0.65 < error < 1.4:
-            again = look(views.AXIAL_UM * len(found.grid) / len(ranked) / np.clip(error, 0.4, 2.5))
-            found = again if again.share > found.share - 0.1 else found
+        if not 0.85 < (error := thickness_um / _USUAL_RETINA_UM) < 1.25:
+            found = better(look(size_in(found) / np.clip(error, 0.4, 2.5)), found)
+    if found.share < 0.5:  # perhaps so steep that it shows only when stretched sideways
+        found = better(found, look(axial or size_in(found), stretch=1))
     return found
 
 

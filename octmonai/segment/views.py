@@ -24,8 +24,10 @@ def ranks(picture: np.ndarray) -> np.ndarray:
     return ((np.cumsum(counts) - counts / 2) / levels.size).astype(np.float32).take(levels)
 
 
-def on_grid(ranked: np.ndarray, axial_um: float, lateral_um: float | None) -> np.ndarray:
-    """With rows of `AXIAL_UM`, and columns of about half `LATERAL_UM`.
+def on_grid(
+    ranked: np.ndarray, axial_um: float, lateral_um: float | None, stretch: int = 0
+) -> np.ndarray:
+    """With rows of `AXIAL_UM`, and columns of about half `LATERAL_UM`, doubled `stretch` times.
 
     A-lines are only ever halved or doubled, so a small error in their size changes nothing.
     """
@@ -36,7 +38,10 @@ def on_grid(ranked: np.ndarray, axial_um: float, lateral_um: float | None) -> np
         octaves = max(math.ceil(math.log2(400 / alines)), 0) + min(
             math.floor(math.log2(1100 / alines)), 0
         )
-    size = max(round(depths * axial_um / AXIAL_UM), 2), 2 * max(round(alines * 2.0**octaves / 2), 2)
+    size = (
+        max(round(depths * axial_um / AXIAL_UM), 2),
+        2 * max(round(alines * 2.0 ** (octaves + stretch) / 2), 2),
+    )
     return ranked if size == ranked.shape else resize(ranked, size)
 
 

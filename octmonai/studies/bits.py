@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from tqdm import tqdm
 
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, naming_file
@@ -26,7 +25,7 @@ from octmonai.restoration.model import RestorerModel, restoring_with
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.converters import DESIGNS, Converter, fit_converter
 from octmonai.signal.display import resize, to_picture
-from octmonai.studies.probes import FEWEST_ALINES, Imager, Probes
+from octmonai.studies.probes import FEWEST_ALINES, Imager, Probes, standard_error
 from octmonai.tracking import tracked
 
 DEFAULT_PSNR = 30.0
@@ -69,7 +68,7 @@ def study_bits(
     bscans = [recording[at] for at in recording.spread(scored, _SCORED)]
     truths = [resize(to_picture(reconstruct_bscan(codes, scanner), scanner)) for codes in bscans]
     probes = Probes(probed, scanner, seed)
-    threshold, darkening = probes.measure(lambda codes: reconstruct_bscan(codes, scanner))
+    threshold, darkening, *_ = probes.measure(lambda codes: reconstruct_bscan(codes, scanner))
 
     methods: dict[str, Method] = {"plain": reconstruct_bscan, "restored": restoring_with(loaded)}
     trials, rows, pictures = list(itertools.product(DESIGNS, depths, methods)), list[Row](), {}
@@ -78,27 +77,36 @@ def study_bits(
         staging(out, Kind("study of bits"), [REPORT]) as stage,
         tracked("studies", "study bits", settings) as run,
     ):
-        for name, depth, how in tqdm(trials, disable=None, leave=False):
+        for number, (name, depth, how) in enumerate(trials):
+            if (depth, how) == (depths[0], "plain"):
+                print(f"{number / len(trials):4.0%}  trying the design {name}", flush=True)
             converter = fit_converter(examples, scanner, depth, DESIGNS[name], methods[how])
             imager = _through(converter, methods[how])
             seen = [resize(to_picture(imager(codes), scanner)) for codes in bscans]
-            own_threshold, own_darkening = probes.measure(imager)
+            own, psnrs, ssims = (
+                probes.measure(imager),
+                *(list(map(f, seen, truths)) for f in (psnr, ssim)),
+            )
             row = {
                 "design": name,
                 "bits": depth,
                 "image": how,
                 "gain_db": 20 * math.log10(converter.gain),
-                "psnr": float(np.mean(list(map(psnr, seen, truths)))),
-                "ssim": float(np.mean(list(map(ssim, seen, truths)))),
-                "sensitivity_lost_db": own_threshold - threshold,
-                "contrast": own_darkening / darkening if darkening else math.nan,
+                "psnr": float(np.mean(psnrs)),
+                "ssim": float(np.mean(ssims)),
+                "sensitivity_lost_db": own.threshold - threshold,
+                "contrast": own.darkening / darkening if darkening else math.nan,
                 "mbit_per_s": depth * scanner.samples * aline_khz / 1000,
+                "psnr_error": standard_error(psnrs),
+                "ssim_error": standard_error(ssims),
+                "sensitivity_lost_db_error": own.threshold_error,
+                "contrast_error": own.darkening_error / abs(darkening or math.nan),
             }
             rows.append(row)
             pictures[name, depth, how] = seen[len(seen) // 2]
             run.log_metrics({f"{name.replace('+', '_')}/{how}/psnr": rows[-1]["psnr"]}, depth)
         answers = fewest_bits(rows, wanted)
-        verdict = _verdict(answers, wanted)
+        verdict = _verdict(answers, fewest_bits(rows, wanted, margin=-1), wanted)
         shown = min(depths, key=lambda depth: abs(depth - 4))
         write_csv(stage / "designs.csv", rows)
         write_report(
@@ -119,12 +127,14 @@ def study_bits(
     return rows
 
 
-def fewest_bits(rows: Sequence[Row], wanted: dict[str, float]) -> list[Row]:
-    """For each design, plain and restored: the depth from which every one tried is good enough."""
+def fewest_bits(rows: Sequence[Row], wanted: dict[str, float], margin: float = 1) -> list[Row]:
+    """For each design, plain and restored: the depth from which every one tried is good enough,
+    by `margin` standard errors."""
     answers: dict[str, Row] = {row["design"]: {"design": row["design"]} for row in rows}
     failed = set()
     for row in sorted(rows, key=lambda row: -row["bits"]):
-        if not all(row[k] >= x if MEASURES[k][1] else row[k] <= x for k, x in wanted.items()):
+        spare = {k: (row[k] - x) * (1 if MEASURES[k][1] else -1) for k, x in wanted.items()}
+        if not all(own >= margin * row.get(f"{k}_error", 0) for k, own in spare.items()):
             failed.add((row["design"], row["image"]))
         if (row["design"], row["image"]) not in failed:
             answers[row["design"]][row["image"]] = row["bits"]
@@ -147,23 +157,29 @@ def _through(converter: Converter, method: Method) -> Imager:
     return lambda codes: method(converter(codes), scanner) - shift
 
 
-def _verdict(answers: Sequence[Row], wanted: dict[str, float]) -> list[str]:
+def _verdict(answers: Sequence[Row], perhaps: Sequence[Row], wanted: dict[str, float]) -> list[str]:
     limits = (
         f"{MEASURES[k][0]} {'at least' if MEASURES[k][1] else 'at most'} {x:g}"
         for k, x in wanted.items()
     )
     lines = [f"Wanted: {', '.join(limits)}."]
-    for title, own in (("With a plain converter", answers[:1]), ("With any design", answers)):
-        # Of equal depths, an unrestored image and the simplest design come first.
-        ways = [
-            (a[how], how, a["design"]) for how in ("plain", "restored") for a in own if how in a
-        ]
-        best = min(ways, key=lambda way: way[0], default=None)
+    for title, count in (("With a plain converter", 1), ("With any design", None)):
+        best, hoped = _best_way(answers[:count]), _best_way(perhaps[:count])
         found = (
             f"{best[0]} bits ({best[2]}, {best[1]} image)" if best else "none of the depths tried"
         )
+        if hoped and (not best or hoped[0] < best[0]):
+            found += f"; {hoped[0]} bits may do, but lie within the study's own error of the limit"
         lines.append(f"{title}: {found}.")
     return lines
+
+
+def _best_way(answers: Sequence[Row]) -> tuple[int, str, str] | None:
+    """Of equal depths, an unrestored image and the simplest design come first."""
+    ways = [
+        (a[how], how, a["design"]) for how in ("plain", "restored") for a in answers if how in a
+    ]
+    return min(ways, key=lambda way: way[0], default=None)
 
 
 def _draw_curves(rows: Sequence[Row], wanted: dict[str, float]) -> bytes:

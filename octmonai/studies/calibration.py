@@ -23,8 +23,9 @@ from octmonai.signal.calibrate.mirrors import (
     are_at_several_depths,
     calibrate_from_mirrors,
     isolate,
-    peaks,
+    without_source,
 )
+from octmonai.signal.calibrate.point_spread import Peaks, axial_um_from, fields_at, peaks
 from octmonai.signal.calibrate.sharpness import calibrate_from_sharpness
 from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.picking import evenly
@@ -40,42 +41,50 @@ def calibrate(
     blanks: Sequence[Path],
     out: Path,
     source: str | None = None,
+    positions_mm: Sequence[float] | None = None,
 ) -> Scanner:
     """Write the profile `out`, its tables, and a plot with the same name.
 
-    `source` is `"mirror"` or `"sample"`; without it, the recordings decide.
+    `source` is `"mirror"` or `"sample"`; without it, the recordings decide. The
+    mirror's `positions_mm` give the depth scale.
     """
     if out.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{out} is to be a scanner profile. End it in .yaml.")
-    blanks = find_files(blanks, FRINGE_SUFFIXES)
-    left_out = {blank.resolve() for blank in blanks}
-    found = [path for path in find_files(inputs, FRINGE_SUFFIXES) if path.resolve() not in left_out]
-    recording = open_recording(found, scanner, warn=False, any_alines=True)
+    recording, blanks = open_mirrors(inputs, scanner, blanks)
     plot = out.with_suffix(".png")
     protect([*recording.inputs, *blanks], plot, *profile_files(out))
     before = recording.scanner
 
-    fringes = _fringes(recording, blanks, keep_mean=True)
+    fringes = mirror_fringes(recording, blanks, keep_mean=True)
     if not fringes.any():
         raise InputError(f"{recording} is blank or wholly saturated. Record it again.")
-    mirrors = isolate(fringes)
+    mirrors = isolate(clean := without_source(fringes))
     if source is None and not are_at_several_depths(mirrors):
         note("This is no mirror at several depths, so only the dispersion is calibrated.")
         source = "sample"
     with naming_file(recording):
         if source == "sample":
+            if positions_mm:
+                raise InputError("it is no mirror at several depths. Leave out --positions-mm.")
             if np.median(mirrors.shares) <= 0.8 or np.ptp(mirrors.depths) >= before.samples / 100:
-                fringes = _fringes(recording, blanks, keep_mean=False)  # it is no still mirror
+                fringes = mirror_fringes(
+                    recording, blanks, keep_mean=False
+                )  # it is no still mirror
             after, curve = calibrate_from_sharpness(fringes, before)
             figure = _draw_sharpness(recording, after, curve)
             print(f"dispersion: {list(after.dispersion)}")
         else:
             after = calibrate_from_mirrors(mirrors, before)
-            clear = fringes[mirrors.shares > CLEAR]
+            clear = clean[mirrors.shares > CLEAR]
             measured = [peaks(clear, profile) for profile in (before, after)]
             figure = _draw_peaks(*measured)
-            spans = ["{:.2f} to {:.2f}".format(*np.percentile(m[:, 1], [5, 95])) for m in measured]
+            spans = ["{:.2f} to {:.2f}".format(*np.percentile(m.width, [5, 95])) for m in measured]
             print(f"peak width: {spans[1]} bins, from {spans[0]}")
+            if positions_mm:
+                size = axial_um_from(measured[1].depth, after.samples, positions_mm)
+                after = after.replace(axial_um=size)
+            if after.noise_db is None and not blanks and recording.image_shape[2] < FEW_ALINES:
+                after = after.replace(noise_db=floor_beside(clear, after))
 
     optics = {key: getattr(after, key) for key in _OPTICS}
     optics["noise_db"] = _with_floor(after, recording, blanks).noise_db
@@ -89,6 +98,24 @@ def calibrate(
     return profile
 
 
+def open_mirrors(
+    inputs: Sequence[Path], scanner: Path | None, blanks: Sequence[Path]
+) -> tuple[Recording, list[Path]]:
+    """The recordings, less any blanks that lie among them; and the blanks' files."""
+    blanks = find_files(blanks, FRINGE_SUFFIXES)
+    left_out = {blank.resolve() for blank in blanks}
+    found = [path for path in find_files(inputs, FRINGE_SUFFIXES) if path.resolve() not in left_out]
+    return open_recording(found, scanner, warn=False, any_alines=True), blanks
+
+
+def floor_beside(fringes: np.ndarray, scanner: Scanner) -> float:
+    """The median level of mirrors' images in dBFS, which their few bright depths hardly move."""
+    depths = np.linspace(scanner.samples // 16, scanner.depths - 8, 256).round()
+    return round(
+        float(20 * np.log10(np.median(np.abs(fields_at(fringes, scanner, depths))) + 1e-9)), 1
+    )
+
+
 def _with_floor(scanner: Scanner, recording: Recording, blanks: Sequence[Path]) -> Scanner:
     """Blanks come first, because a bright mirror raises the floor of its own recording."""
     first_bscans = (open_blank(path, recording.layout)[0] for path in blanks)
@@ -97,16 +124,22 @@ def _with_floor(scanner: Scanner, recording: Recording, blanks: Sequence[Path]) 
     return with_measured_floor(scanner, wide)
 
 
-def _fringes(recording: Recording, blanks: Sequence[Path], keep_mean: bool) -> np.ndarray:
+def mirror_fringes(
+    recording: Recording, blanks: Sequence[Path], keep_mean: bool, runs: bool = False
+) -> np.ndarray:
     """A spread of valid A-lines less their background. A mirror's fringe is in its mean A-line,
-    so with `keep_mean` only a recorded background is taken off."""
+    so with `keep_mean` only a recorded background is taken off. `runs` takes each B-scan's
+    first A-lines, which follow one another."""
     scanner, picked = recording.scanner, recording.spread(count=_BSCANS)
     spectra = {path: mean_spectrum(open_blank(path, recording.layout)) for path in blanks}
     lines = []
     for index in picked:
         codes = recording[index]
         valid = np.flatnonzero(~mean_aline(codes, scanner)[1])
-        chosen = codes[valid[evenly(len(valid), max(_ALINES // len(picked), 1))]].astype(float)
+        count = max(_ALINES // len(picked), 1)
+        chosen = codes[valid[: 4 * count] if runs else valid[evenly(len(valid), count)]].astype(
+            float
+        )
         if blanks:
             own = _partners(recording.locate(index)[0].path, blanks)
             chosen -= sum(spectra[path] for path in own)
@@ -126,12 +159,12 @@ def _partners(path: Path, blanks: Sequence[Path]) -> list[Path]:
     return [kind[0] for kind in kinds]
 
 
-def _draw_peaks(before: np.ndarray, after: np.ndarray) -> Figure:
+def _draw_peaks(before: Peaks, after: Peaks) -> Figure:
     figure = Figure(figsize=(10, 4), layout="constrained")
     titles = ("peak width at half amplitude (bins)", "peak height, or roll-off (dBFS)")
     for column, (axes, title) in enumerate(zip(figure.subplots(1, 2), titles, strict=True), 1):
-        axes.plot(after[:, 0], before[:, column], "x", color="grey", label="before")
-        axes.plot(after[:, 0], after[:, column], "o", color="C3", markersize=4, label="calibrated")
+        axes.plot(after.depth, before[column], "x", color="grey", label="before")
+        axes.plot(after.depth, after[column], "o", color="C3", markersize=4, label="calibrated")
         axes.set(xlabel="depth (bins)", title=title)
         axes.grid(alpha=0.25)
     figure.axes[0].set_ylim(bottom=0)

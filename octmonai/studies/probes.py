@@ -28,6 +28,17 @@ class _Trial(NamedTuple):
     columns: np.ndarray  # (place, A-line)
 
 
+class Measured(NamedTuple):
+    threshold: float
+    darkening: float
+    threshold_error: float  # standard errors
+    darkening_error: float
+
+
+def standard_error(values: Sequence[float]) -> float:
+    return float(np.std(values, ddof=1) / len(values) ** 0.5) if len(values) > 1 else 0.0
+
+
 class Probes:
     """Some full-depth `bscans` of a scanner whose levels are known, with and without probes."""
 
@@ -45,7 +56,7 @@ class Probes:
         ]
         self.shadowed = [self._with_shadows(codes) for codes in bscans]
 
-    def measure(self, imager: Imager) -> tuple[float, float]:
+    def measure(self, imager: Imager) -> Measured:
         """The level in dBFS at which a reflector outshines an empty place three times in four, and
         how many decibels darker the shadows are in bright tissue."""
         black = self.floor - BLACK_BELOW_NOISE_DB
@@ -59,7 +70,16 @@ class Probes:
             level = uniform_filter(full, 5)[self.scanner.shown][:, columns]
             change = (before - np.maximum(imager(codes), black))[self.scanner.shown][:, columns]
             darkening.append(change[level >= min(self.floor + 10, np.quantile(level, 0.99))])
-        return float(threshold), float(np.concatenate(darkening).mean())
+        # A rung's share compares so many reflectors with as many empty places.
+        counts = [sum(len(rows) for _, rows, _ in trials) for trials in self.rungs]
+        variance = sum(2 * (1 - s**2) / (3 * n) for s, n in zip(shares, counts, strict=True))
+        means = [float(own.mean()) for own in darkening if own.size]
+        return Measured(
+            float(threshold),
+            float(np.concatenate(darkening).mean()),
+            _RUNG_DB * variance**0.5,
+            standard_error(means),
+        )
 
     @staticmethod
     def _seen(imager: Imager, trials: list[_Trial], black: float) -> float:

@@ -31,7 +31,7 @@ class Receiver:
         self.failure: BaseException | None = None
         self.changed = threading.Condition()
         self._decoder, self._places, self._times = Decoder(), array.array("q"), array.array("d")
-        self._file = TemporaryFile(dir=save.parent if save and save.parent.is_dir() else None)
+        self._file = TemporaryFile(dir=save.parent if save and save.parent.is_dir() else None)  # noqa: SIM115 (it lasts as long as the stream)
         self.thread = threading.Thread(target=self._receive, daemon=True)
         self.thread.start()
         self.wait(feed.scanner.repeats - 1, None)

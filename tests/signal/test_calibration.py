@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from octmonai import Scanner, open_recording, reconstruct
-from octmonai.signal.calibrate.mirrors import peaks
+from octmonai.signal.calibrate.point_spread import peaks
 
 U = np.linspace(-1, 1, 1024)
 WAVENUMBER = U + 0.09 * (U**2 - 1) + 0.02 * (U**3 - U)
@@ -44,7 +44,7 @@ def test_mirrors_of_one_aline_each_give_the_true_widths(cli, layout, tmp_path, d
     assert ("third depth" in cli("calibrate", tmp_path / "in", *layout).err) == (len(depths) == 2)
     unseen = mirrors([60, 200, 440], noise=0)
     found, true = (
-        peaks(unseen, scanner)[:, 1] for scanner in (Scanner.load(tmp_path / "out.yaml"), TRUE)
+        peaks(unseen, scanner).width for scanner in (Scanner.load(tmp_path / "out.yaml"), TRUE)
     )
     assert found == pytest.approx(true, rel=0.02) and (tmp_path / "out.png").exists()
 
@@ -59,8 +59,8 @@ def test_backgrounds_pair_by_number_and_remove_a_stronger_fixed_pattern(
     references = sorted(tmp_path.glob("ref*"), reverse=True)
     cli("calibrate", tmp_path / "in", "--background", *references, *layout)
     assert (
-        peaks(mirrors([400]), Scanner.load(tmp_path / "out.yaml"))[0, 1]
-        < 1.02 * peaks(mirrors([400]), TRUE)[0, 1]
+        peaks(mirrors([400]), Scanner.load(tmp_path / "out.yaml")).width[0]
+        < 1.02 * peaks(mirrors([400]), TRUE).width[0]
     )
     assert "mirror0.npy has no one background" in refused(
         "calibrate", tmp_path / "in", "--background", *references[:2], *layout
@@ -69,7 +69,7 @@ def test_backgrounds_pair_by_number_and_remove_a_stronger_fixed_pattern(
 
 def test_the_width_of_an_ideal_hann_peak_is_two_bins():
     line = np.cos(2 * np.pi * 100.3 * np.arange(1024) / 1024)[None] * 2048
-    assert peaks(line, Scanner(samples=1024, bit_depth=12))[0] == pytest.approx(
+    assert np.ravel(peaks(line, Scanner(samples=1024, bit_depth=12))[:3]) == pytest.approx(
         [100.3, 2, 0], abs=0.05
     )
 
@@ -106,7 +106,7 @@ def test_real_mirrors_give_the_makers_widths(cli, real, tmp_path):
             for name in ("Inf", "Ref", "MovArm")
         )
         fringes = both[:2] - np.sum(arms, axis=0).mean(axis=0)
-        assert peaks(fringes, ours)[:, 1] == pytest.approx(peaks(fringes, makers)[:, 1], rel=0.05)
+        assert peaks(fringes, ours).width == pytest.approx(peaks(fringes, makers).width, rel=0.05)
 
 
 def test_real_tape_gives_its_dispersion_and_its_junk_aline_no_stripes(cli, real, tmp_path):

@@ -41,7 +41,7 @@ def test_every_design_keeps_the_scale_and_uses_its_bits_only(codes, scanner, des
 
 def test_the_probes_measure_known_losses(codes, scanner):
     probes = Probes(codes[:3], scanner)
-    threshold, darkening = probes.measure(lambda c: reconstruct_bscan(c, scanner))
+    threshold, darkening, *_ = probes.measure(lambda c: reconstruct_bscan(c, scanner))
     assert abs(threshold - scanner.noise_db) < 5 and darkening == pytest.approx(6, abs=0.3)
     # Noise of fifteen times the floor's power makes it 12 dB higher.
     rng, deviation = np.random.default_rng(0), 15**0.5 * 1.8e-3 * 4096

@@ -70,6 +70,7 @@ schedule: $octmonai.training.warm_then_cosine
 losses:
   - {name: l1, loss: $octmonai.polarization.training.masked_error, weight: "@l1_weight"}
   - {name: ssim, loss: $octmonai.polarization.training.masked_dissimilarity, weight: "@ssim_weight"}
+  - {name: coarse, loss: $octmonai.polarization.training.coarse_error, weight: 50}
   - {name: uncertainty, loss: $octmonai.polarization.training.contrast_nll, weight: 0.05}
 max_gradient_norm: 1.0
 discriminator: null

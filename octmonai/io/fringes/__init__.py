@@ -11,19 +11,25 @@ from octmonai.scanner import Scanner
 
 __all__ = ["FRINGE_SUFFIXES", "FringeFile", "describes_itself", "open_fringes"]
 
-FRINGE_SUFFIXES = (*containers.SUFFIXES, *headerless.HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
-_IMAGES_ONLY = (".png", ".jpg", ".jpeg", ".vol", ".e2e", ".dcm")
+_ARRAYS = containers.SUFFIXES + containers.PICTURE_SUFFIXES
+FRINGE_SUFFIXES = (*_ARRAYS, *headerless.HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
+_IMAGES_ONLY = (".jpg", ".jpeg", ".vol", ".e2e", ".dcm", ".fda", ".fds")
 
 
 def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
     """Vendors' formats are known by their first bytes, and arrays by their suffix."""
-    if reader := describes_itself(path):
-        return reader(path, scanner.channel if scanner else 0)
-    if path.suffix.lower() in _IMAGES_ONLY:
+    from octmonai.io.images import vendor_reader  # which reads Bioptigen's container from here
+
+    finished = _IMAGES_ONLY + containers.PICTURE_SUFFIXES * (scanner is None)
+    if path.suffix.lower() in finished or vendor_reader(path):
         raise InputError(
             f"{path} holds finished images, not fringes. Use `octmonai convert`, or restore it "
             "with a model that was trained on images."
+            + " If its rows are spectra, give --scanner."
+            * (path.suffix.lower() in _ARRAYS)
         )
+    if reader := describes_itself(path):
+        return reader(path, scanner.channel if scanner else 0)
     if path.suffix.lower() in (".oct", ".ocu"):
         raise InputError(
             f"{path} is damaged, or from neither Thorlabs nor Bioptigen. Copy it again."
@@ -33,7 +39,7 @@ def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
             f"{path} does not describe its scanner. Give a profile with --scanner; "
             "`octmonai info` proposes one."
         )
-    if path.name.lower().endswith(containers.SUFFIXES):
+    if path.name.lower().endswith(_ARRAYS):
         return arrays.open_array(path, scanner)
     return headerless.open_headerless(path, scanner)
 

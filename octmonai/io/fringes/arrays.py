@@ -71,7 +71,11 @@ def _name_axes(stored: Stored, scanner: Scanner) -> dict[str, int]:
             + ". Correct samples or axes in the scanner profile."
         )
     if not names:
-        if len(fitting) > 1 and stored.format.startswith("NumPy") and len(shape) - 1 in fitting:
+        if (
+            len(fitting) > 1
+            and stored.format.startswith(("NumPy", "PNG", "BMP"))
+            and len(shape) - 1 in fitting
+        ):
             fitting = [len(shape) - 1]  # our own documented order
         if len(fitting) > 1:
             raise InputError(

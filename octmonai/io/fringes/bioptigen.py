@@ -7,11 +7,11 @@ import re
 import struct
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from octmonai.errors import InputError, reading
+from octmonai.errors import reading
 from octmonai.io.fringes.file import FringeFile, read_at
 
 MAGIC = b"FRAMEHEADER"
@@ -25,29 +25,13 @@ _COUNTS = (
     b"SCANS",
     b"FRAMES",
 )
+_MILLIMETRES = (b"SCANDEPTH", b"SCANLENGTH", b"ELSCANLENGTH")
 _LINEAR = 0  # the scan type whose frames are all of one place
 
 
 def open_ocu(path: Path, _channel: int = 0) -> FringeFile:
-    if path.suffix.lower() == ".oct":
-        raise InputError(f"{path} holds Bioptigen's processed images. Give the .OCU file instead.")
-    counts: dict[bytes, int] = {}
-    offsets = []
-    with reading(path, "It is cut off or damaged. Copy it again."), path.open("rb") as file:
-        for key, length in _fields(file):
-            if key in _COUNTS:
-                counts[key] = int.from_bytes(file.read(min(length, 8)), "little")
-            elif key == b"FRAMESAMPLES":
-                alines, samples = counts[b"LINECOUNT"], counts[b"LINELENGTH"]
-                offsets.append(file.tell())
-                if counts.get(b"FRAMELINES", alines) != alines:
-                    raise ValueError(f"frame {len(offsets)} does not have {alines} A-lines")
-                if file.seek(2 * alines * samples, 1) > path.stat().st_size:
-                    raise ValueError(f"it ends within frame {len(offsets)}")
-            elif key not in _GROUPS:
-                file.seek(length, 1)
-        if not offsets or len(offsets) != counts.get(b"FRAMECOUNT"):
-            raise ValueError(f"it has {len(offsets)} of its {counts.get(b'FRAMECOUNT')} frames")
+    counts, offsets = read_frames(path)
+    alines, samples = counts[b"LINECOUNT"], counts[b"LINELENGTH"]
 
     def read(index: int) -> np.ndarray:
         return read_at(path, offsets[index], "<u2", alines, samples)
@@ -60,6 +44,31 @@ def open_ocu(path: Path, _channel: int = 0) -> FringeFile:
         if first @ next_volume > first @ following:
             offsets = np.reshape(offsets, (repeats, places)).T.ravel().tolist()
     return FringeFile(path, "Bioptigen OCU", (len(offsets), alines, samples), read, keys)
+
+
+def read_frames(path: Path) -> tuple[dict[bytes, Any], list[int]]:
+    """The header's numbers by key, and where each frame's values start. `.OCT` is laid out
+    alike."""
+    stated: dict[bytes, Any] = {}
+    offsets = []
+    with reading(path, "It is cut off or damaged. Copy it again."), path.open("rb") as file:
+        for key, length in _fields(file):
+            if key in _COUNTS:
+                stated[key] = int.from_bytes(file.read(min(length, 8)), "little")
+            elif key in _MILLIMETRES and length == 8:
+                (stated[key],) = struct.unpack("<d", file.read(length))
+            elif key == b"FRAMESAMPLES":
+                alines, samples = stated[b"LINECOUNT"], stated[b"LINELENGTH"]
+                offsets.append(file.tell())
+                if stated.get(b"FRAMELINES", alines) != alines:
+                    raise ValueError(f"frame {len(offsets)} does not have {alines} A-lines")
+                if file.seek(2 * alines * samples, 1) > path.stat().st_size:
+                    raise ValueError(f"it ends within frame {len(offsets)}")
+            elif key not in _GROUPS:
+                file.seek(length, 1)
+        if not offsets or len(offsets) != stated.get(b"FRAMECOUNT"):
+            raise ValueError(f"it has {len(offsets)} of its {stated.get(b'FRAMECOUNT')} frames")
+    return stated, offsets
 
 
 def _structure(spectra: np.ndarray) -> np.ndarray:

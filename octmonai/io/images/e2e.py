@@ -14,13 +14,19 @@ import numpy as np
 
 from octmonai.errors import InputError, reading
 from octmonai.io.images.file import DAMAGED, ImageFile
-from octmonai.io.images.heidelberg import LINEAR, without_fill
-from octmonai.io.metadata import Identity, ImageMetadata, are_parallel, from_fundus_lines
+from octmonai.io.images.heidelberg import LINEAR, line_pattern, within_image, without_fill
+from octmonai.io.metadata import (
+    STANDARD_EYE_MM,
+    Identity,
+    ImageMetadata,
+    from_fundus_lines,
+    um_per_degree,
+)
 
 _PREFIX, _PREFIX_BYTES = b"E2EMultipleVolumeFile", 64
 _DIRECTORY, _ENTRY = struct.Struct("<12s24x3I4x"), struct.Struct("<4I4i2H2I")
 _VERSION_BYTES, _ITEM_HEAD_BYTES = 36, 60
-_PATIENT, _EYE, _PATTERN, _GEOMETRY, _IMAGE = 9, 11, 9006, 10004, 2**30
+_PATIENT, _EYE, _PATTERN, _GEOMETRY, _LAYER, _IMAGE = 9, 11, 9006, 10004, 10019, 2**30
 
 
 class _Item(NamedTuple):
@@ -130,13 +136,19 @@ def _series(path: Path, file: BinaryIO, items: list[_Item], person: dict[str, st
         raise InputError(f"{path} has B-scans of different sizes in a series. Export them apart.")
     ((depths, alines),), lines = sizes, np.array([geometry[n].line for n in order])
 
-    parallel = are_parallel(lines[:, 2:] - lines[:, :2])
-    pattern = "line" if count == 1 else "raster" if parallel else "radial"
+    pattern, step = line_pattern(lines)
     if "circ" in first(_PATTERN)[8:].decode("utf-16-le", "replace").lower():
         pattern = "circle-radial" if pattern == "radial" else "circle"
-    # Across the eye the file gives degrees, which are no micrometres without the eye's length.
+    # Across the eye the file gives degrees, so those sizes are estimates for a standard eye.
+    scale = um_per_degree(STANDARD_EYE_MM) * ("circle" not in pattern)
+    aline_um = scale * float(np.hypot(*(lines[0, 2:] - lines[0, :2]))) / alines
     metadata = ImageMetadata(levels=LINEAR).changed(
-        spacing_um=(None, 1000 * geometry[order[0]].depth_mm or None, None),
+        spacing_um=(
+            scale * step or None,
+            1000 * geometry[order[0]].depth_mm or None,
+            aline_um or None,
+        ),
+        eye_length_mm=STANDARD_EYE_MM if aline_um else None,
         laterality={b"R": "R", b"L": "L"}.get(first(_EYE)[14:15]),
         pattern=pattern,
         **{} if "circle" in pattern else from_fundus_lines(lines),
@@ -149,5 +161,27 @@ def _series(path: Path, file: BinaryIO, items: list[_Item], person: dict[str, st
             )
             return intensities(words.reshape(depths, alines))
 
+    layers = {}
+    for item in (item for item in items if item.kind == _LAYER):
+        number, width = struct.unpack("<4xI4xI", _content(file, item, 16))
+        if width == alines and item.size >= 16 + 4 * width:
+            layers[item.bscan, number] = item.start + item.size - 4 * width
+
+    def stored(index: int) -> np.ndarray:
+        rows = np.full((2, alines), np.nan)
+        for number in (0, 1):  # the ILM and BM
+            if place := layers.get((order[index], number)):
+                rows[number] = np.fromfile(path, "<f4", alines, offset=place)
+        return within_image(rows, depths)
+
     shape, key = (count, depths, alines), f"{path} {items[0].series}"
-    return ImageFile(path, "Heidelberg .e2e", shape, read, metadata, Identity(person), (key, 0))
+    return ImageFile(
+        path,
+        "Heidelberg .e2e",
+        shape,
+        read,
+        metadata,
+        Identity(person),
+        (key, 0),
+        lines=stored if layers else None,
+    )

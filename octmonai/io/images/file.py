@@ -27,6 +27,8 @@ class ImageFile:
     identity: Identity = field(default_factory=Identity)
     series: tuple[str, int] | None = field(default=None, repr=False)  # which, and the place in it
     colours: Callable[[int], np.ndarray] | None = None  # reads any colours too, on a last axis
+    # Reads the instrument's own ILM and BM, (boundary, aline) in pixel rows, NaN where it has none.
+    lines: Callable[[int], np.ndarray] | None = None
 
     def __post_init__(self) -> None:
         check_size(self.path, *self.shape[1:])

@@ -50,7 +50,13 @@ def open_vol(path: Path) -> list[ImageFile]:
     def read(index: int) -> np.ndarray:
         return without_fill(parsed().bscans[index].data)
 
-    return [ImageFile(path, "Heidelberg .vol", shape, read, metadata, Identity(known))]
+    def stored(index: int) -> np.ndarray:
+        layers = np.reshape(parsed().bscans[index].layer_segmentations, (-1, shape[2]))
+        return within_image(np.vstack([layers[:2], np.full((2, shape[2]), -1)])[:2], shape[1])
+
+    return [
+        ImageFile(path, "Heidelberg .vol", shape, read, metadata, Identity(known), lines=stored)
+    ]
 
 
 @lru_cache(maxsize=2)
@@ -69,3 +75,19 @@ def _date(stamp: Any) -> str:
     """As DICOM writes it. An anonymised date reads as the year 1899."""
     day = str(stamp)[:10].replace("-", "")
     return day if day.isdigit() and day > "19000101" else ""
+
+
+def within_image(rows: np.ndarray, depths: int) -> np.ndarray:
+    """Stored layer lines, with NaN for the huge number that stands for none."""
+    return np.where((rows >= 0) & (rows < depths), rows, np.nan).astype(float)
+
+
+def line_pattern(lines: np.ndarray) -> tuple[str, float]:
+    """The pattern of B-scans (start x, start y, end x, end y), and a raster's step, or else 0."""
+    ways = lines[:, 2:] - lines[:, :2]
+    if len(lines) == 1 or not are_parallel(ways):
+        return "line" if len(lines) == 1 else "radial", 0
+    (x, y), (moved_x, moved_y) = ways[0], lines[-1, :2] - lines[0, :2]
+    return "raster", float(
+        abs(x * moved_y - y * moved_x) / (np.hypot(x, y) or 1) / (len(lines) - 1)
+    )

@@ -1,4 +1,4 @@
-"""PNG and JPEG."""
+"""PNG, JPEG and BMP."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ _ORIENTATION = 0x0112
 def open_picture(path: Path) -> list[ImageFile]:
     from PIL import Image, ImageOps
 
-    with reading(path, DAMAGED), Image.open(path, formats=["PNG", "JPEG"]) as header:
+    with reading(path, DAMAGED), Image.open(path, formats=["PNG", "JPEG", "BMP"]) as header:
         check_size(path, header.height, header.width)
         kind, shape = header.format, header.size[::-1]
         metadata = ImageMetadata.parse(header.info.get("Description"))

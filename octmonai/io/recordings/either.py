@@ -5,7 +5,7 @@ from typing import Any
 from octmonai.errors import InputError, without_notes
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes import FRINGE_SUFFIXES
-from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.arrays import WITH_VARIABLES, variables
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.marks import is_image_result
@@ -20,7 +20,7 @@ def holds_fringes(paths: Paths | None, scanner: Profile = None) -> bool:
     if scanner is not None:
         return True
     first = all_files(paths or (), FRINGE_SUFFIXES + IMAGE_SUFFIXES)[:1]
-    if not first or is_dicom(path := first[0]) or is_image_result(path):
+    if not first or is_dicom(path := first[0]) or is_image_result(path) or vendor_reader(path):
         return False
     name = path.name.lower()
     if not (name.endswith(IMAGE_SUFFIXES) and name.endswith(FRINGE_SUFFIXES)):

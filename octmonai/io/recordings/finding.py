@@ -10,7 +10,10 @@ from natsort import natsorted, ns
 
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import identity
+from octmonai.io.containers import PICTURE_SUFFIXES
+from octmonai.io.images import vendor_reader
 from octmonai.io.images.dicom_header import is_dicom, without_other_dicom
+from octmonai.io.images.heidelberg_xml import pictures_of
 
 MAX_FILES = 10**6
 _NATURAL = ns.PATH | ns.IGNORECASE
@@ -70,7 +73,12 @@ def bare_name(path: Path, root: Path) -> Path:
 
 
 def _scans(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
-    return without_other_dicom(paths) if ".dcm" in suffixes else paths
+    """Less what only accompanies scans: an export's pictures, or a plot beside fringes."""
+    if ".dcm" not in suffixes:
+        return [path for path in paths if path.suffix.lower() not in PICTURE_SUFFIXES] or paths
+    exports = (path for path in paths if path.suffix.lower() == ".xml")
+    parts = set().union(*map(pictures_of, exports))
+    return without_other_dicom([path for path in paths if path not in parts])
 
 
 def _is_wanted(path: Path, suffixes: tuple[str, ...]) -> bool:
@@ -78,6 +86,8 @@ def _is_wanted(path: Path, suffixes: tuple[str, ...]) -> bool:
         if path.name[0] == "." or path.name == "DICOMDIR" or not path.is_file():
             return False
         # Archives save DICOM under any name.
-        return path.name.lower().endswith(suffixes) or (".dcm" in suffixes and is_dicom(path))
+        return path.name.lower().endswith(suffixes) or (
+            ".dcm" in suffixes and (is_dicom(path) or bool(vendor_reader(path)))
+        )
     except OSError:  # it may be a scan, so it gets a turn at which to fail
         return True

@@ -12,7 +12,7 @@ from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
 from octmonai.io.images.dicom import as_volumes
 from octmonai.io.images.dicom_header import without_other_dicom
 from octmonai.io.images.file import levels_of
-from octmonai.io.metadata import Identity, ImageMetadata, IntensityScale
+from octmonai.io.metadata import Identity, ImageMetadata, IntensityScale, um_per_degree
 from octmonai.io.recordings.finding import Paths, as_paths, bare_name, find_files
 from octmonai.io.recordings.scans import Scans
 
@@ -69,17 +69,36 @@ class Images(Scans):
         return (levels or (own if own and own.range else self.levels)).to_picture(self[index])
 
 
-def open_images(paths: Paths, series: int | None = None) -> Images:
-    """Open a file, several files or a folder. `series` counts from 1, where there are several."""
+def open_images(
+    paths: Paths, series: int | None = None, eye_length_mm: float | None = None
+) -> Images:
+    """Open a file, several files or a folder. `series` counts from 1, where there are several.
+
+    `eye_length_mm` replaces the standard eye's, in lateral sizes that are estimated from degrees.
+    """
     found = find_series(paths)
-    if series is None and len(found) == 1:
-        return found[0]
+    series = 1 if series is None and len(found) == 1 else series
     if series is None or not 1 <= series <= len(found):
         listed = "; ".join(f"{n}: {describe_series(each)}" for n, each in enumerate(found[:20], 1))
         raise InputError(
             f"{as_paths(paths)[0]} holds {len(found)} series ({listed}). Choose one with --series."
         )
-    return found[series - 1]
+    if eye_length_mm is None:
+        return found[series - 1]
+    return Images([_of_eye(file, eye_length_mm) for file in found[series - 1].files])
+
+
+def _of_eye(file: ImageFile, length_mm: float) -> ImageFile:
+    if not 14 <= length_mm <= 40:
+        raise InputError(f"an eye of {length_mm:g} mm is no person's. Give its axial length in mm.")
+    if not (assumed := file.metadata.eye_length_mm):
+        raise InputError(f"{file.path} has no sizes in degrees. Leave out --eye-length-mm.")
+    factor, (step, depth, aline) = (
+        um_per_degree(length_mm) / um_per_degree(assumed),
+        file.metadata.spacing_um,
+    )
+    sizes = step and step * factor, depth, aline and aline * factor
+    return replace(file, metadata=file.metadata.changed(spacing_um=sizes, eye_length_mm=length_mm))
 
 
 def find_series(paths: Paths) -> list[Images]:

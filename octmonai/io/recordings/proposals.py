@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from octmonai.errors import InputError, without_notes
-from octmonai.io.containers import SUFFIXES, open_stored
+from octmonai.io.containers import PICTURE_SUFFIXES, SUFFIXES, open_stored
 from octmonai.io.fringes import open_fringes
 from octmonai.io.fringes.guessing import guess_layout
 from octmonai.io.recordings.images import find_series
@@ -25,7 +25,9 @@ _ALIKE = 0.85
 
 def open_by_guess(path: Path) -> Recording:
     """Its `layout` is the proposal."""
-    if path.name.lower().endswith(SUFFIXES):
+    if path.name.lower().endswith(PICTURE_SUFFIXES):
+        scanner = _of_picture(path)
+    elif path.name.lower().endswith(SUFFIXES):
         scanner = Scanner(samples=_spectral_axis(path)[0])
     else:
         scanner = Scanner(**guess_layout(path))
@@ -36,6 +38,27 @@ def open_by_guess(path: Path) -> Recording:
         scanner = scanner.replace(shift=(used & -used).bit_length() - 1)
     with without_notes():  # on keys that are missing from a profile that the user never gave
         return open_recording(path, scanner, warn=False)
+
+
+def rows_are_spectra(path: Path) -> bool:
+    """Whether a picture is a camera's raw frame. A B-scan's rows are never so alike."""
+    rows = _rows(path)
+    return (
+        len(rows) > 1 and rows.shape[1] >= 128 and likeness(rows[:: len(rows) // 48 + 1]) > _ALIKE
+    )
+
+
+def _rows(path: Path) -> np.ndarray:
+    return open_stored(path).fetch((slice(None),)).astype(np.float32)
+
+
+def _of_picture(path: Path) -> Scanner:
+    """Rows at the top or bottom that are unlike the usual spectrum are left out."""
+    rows = _rows(path)
+    usual = np.median(rows, axis=0)
+    kept = np.flatnonzero(np.abs(rows - usual).mean(axis=1) <= usual.std() / 2)
+    span = (int(kept[0]), int(kept[-1]) + 1) if kept.size else (0, len(rows))
+    return Scanner(samples=rows.shape[1], keep_alines=None if span == (0, len(rows)) else span)
 
 
 def merged(proposals: Mapping[Path, Scanner]) -> list[tuple[list[Path], Scanner]]:

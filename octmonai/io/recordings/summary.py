@@ -8,14 +8,20 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.containers import SUFFIXES, open_stored
+from octmonai.io.containers import PICTURE_SUFFIXES, SUFFIXES, open_stored
 from octmonai.io.fringes import describes_itself
-from octmonai.io.images import IMAGE_SUFFIXES
+from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
+from octmonai.io.recordings.either import holds_fringes
 from octmonai.io.recordings.images import Images, describe_series, find_series
 from octmonai.io.recordings.opening import load_profile, open_recording
-from octmonai.io.recordings.proposals import array_content, open_by_guess, recording_content
+from octmonai.io.recordings.proposals import (
+    array_content,
+    open_by_guess,
+    recording_content,
+    rows_are_spectra,
+)
 from octmonai.io.recordings.recording import Recording
 from octmonai.io.recordings.sidecars import profile_beside
 from octmonai.io.unread import unread_format
@@ -37,10 +43,13 @@ class Summary(NamedTuple):
 def summarise(path: Path, scanner: Path | None) -> Summary:
     name = path.name.lower()
     is_array, is_image = name.endswith(SUFFIXES), name.endswith(IMAGE_SUFFIXES)
-    if is_dicom(path) or (is_image and not is_array):
+    raw_frame = name.endswith(PICTURE_SUFFIXES) and (
+        holds_fringes(path, scanner) or rows_are_spectra(path)
+    )
+    if is_dicom(path) or vendor_reader(path) or (is_image and not (is_array or raw_frame)):
         return _of_images(path)
     self_described = is_packed(path) or describes_itself(path)
-    if not (is_array or self_described) and (known := unread_format(path)):
+    if not (is_array or raw_frame or self_described) and (known := unread_format(path)):
         raise InputError(f"{path} is {known[0]}, which is not read. {known[1]}")
     if is_array and not (scanner or profile_beside(path).is_file()):
         content = array_content(path)
@@ -59,7 +68,7 @@ def summarise(path: Path, scanner: Path | None) -> Summary:
     profile, _ = load_profile(scanner, path)
     if guessed := profile is None and not self_described:
         recording = open_by_guess(path)
-        if not is_array and recording_content(recording) != "fringes":
+        if not (is_array or raw_frame) and recording_content(recording) != "fringes":
             raise InputError(
                 f"{path} is of no known format, and its values are not like spectra. If it holds "
                 "fringes, write samples, dtype and alines in a scanner profile."
@@ -171,4 +180,8 @@ def _images(images: Images, series: int | None) -> Lines:
         "clipping": f"{white:.3%} of pixels at white",
         "pixel size": ", ".join(sizes) or "unknown",
     }
+    if length := file.metadata.eye_length_mm:
+        lines["pixel size"] += f"; the lateral sizes are estimates for an eye of {length:g} mm"
+    if file.lines:
+        lines["in the file"] = "the instrument's ILM and BM"
     return lines | ({"made as": file.metadata.description} if file.metadata.description else {})

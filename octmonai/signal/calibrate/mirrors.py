@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import legendre
+from scipy.fft import dct, idct
 from scipy.ndimage import gaussian_filter1d
 
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
-from octmonai.signal.gridding import dispersion_phase, window_weights
 
 _DEGREE = 4
 CLEAR = 0.75  # the share at which an A-line is a mirror's
@@ -57,6 +57,24 @@ def isolate(fringes: np.ndarray) -> Mirrors:
     return Mirrors(fields, terms, shares * coherence**2)
 
 
+def without_source(fringes: np.ndarray) -> np.ndarray:
+    """Less the source's hump near zero delay, which A-lines share wherever their mirror lies."""
+    samples = fringes.shape[1]
+    power = np.abs(np.fft.rfft(fringes * np.hanning(samples))) ** 2
+    power = gaussian_filter1d(power, samples / 800, axis=1)
+    shared = np.percentile(power, 10, axis=0)
+    own = power - 4 * shared
+    heights, depths = own.max(axis=1), own.argmax(axis=1)
+    mirrors = heights > np.maximum(1e-3 * heights.max(), 100 * np.median(power, axis=1))
+    if mirrors.mean() < 0.25:  # one depth, so that the mirror is shared too
+        return fringes
+    before = shared[: int(0.7 * depths[mirrors].min())]
+    end = np.flatnonzero(before > heights[mirrors].min() / 1000).max(initial=0)
+    spectra = dct(fringes)  # whose even ends do not ring; it has two bins to a depth
+    spectra[:, : 2 * end] = 0
+    return idct(spectra)
+
+
 def are_at_several_depths(mirrors: Mirrors) -> bool:
     clear = mirrors.depths[mirrors.shares > CLEAR]
     # A folder of mirrors often holds the single-arm recordings too, two for each mirror.
@@ -70,6 +88,12 @@ def are_at_several_depths(mirrors: Mirrors) -> bool:
 def calibrate_from_mirrors(mirrors: Mirrors, scanner: Scanner) -> Scanner:
     """The scanner with new `resample` and `phase`, from mirrors on one side of zero delay."""
     if not are_at_several_depths(mirrors):
+        if (best := np.percentile(mirrors.shares, 75)) <= CLEAR:
+            raise InputError(
+                f"one sharp reflector explains only {best:.0%} of the fringe, so these are not a "
+                "mirror, or a faint one. Give single-arm recordings as --background, crop the "
+                "sweep's dead ends in the profile, or use --from sample for the dispersion alone."
+            )
         raise InputError(
             "these are not a mirror at two or more depths, at least 6% of the range apart. "
             "Record such, or use --from sample to find the dispersion alone."
@@ -86,13 +110,16 @@ def calibrate_from_mirrors(mirrors: Mirrors, scanner: Scanner) -> Scanner:
     # A median of slopes, since a mirror that is too deep aliases and a saturated one distorts.
     lines = np.array([_robust_line(terms[:, 1], terms[:, n]) for n in range(2, _DEGREE + 1)])
     wavenumber, phase = u + basis[:, 2:] @ lines[:, 0], basis[:, 2:] @ lines[:, 1]
+    weights = np.abs(fields).mean(axis=0)
+    if (np.diff(wavenumber) <= 0).any():  # perhaps only in a sweep's dead ends, where no fit holds
+        first, last = np.flatnonzero(weights > 0.12 * weights.max())[[0, -1]]
+        wavenumber, phase = (_straight_beyond(own, first, last) for own in (wavenumber, phase))
     if (np.diff(wavenumber) <= 0).any():
         raise InputError(
             "the mirrors fit no one scanner. Record them all on one side of zero delay, within "
             "the depth range and without saturation."
         )
     # A part of the phase that is linear in wavenumber would only move the image in depth.
-    weights = np.abs(fields).mean(axis=0)
     phase -= np.polyval(np.polyfit(wavenumber, phase, 1, w=weights), wavenumber)
     even = np.linspace(wavenumber[0], wavenumber[-1], scanner.samples)
     return scanner.replace(
@@ -104,27 +131,10 @@ def calibrate_from_mirrors(mirrors: Mirrors, scanner: Scanner) -> Scanner:
     )
 
 
-def peaks(fringes: np.ndarray, scanner: Scanner) -> np.ndarray:
-    """Each A-line's (depth, width at half amplitude, height in dBFS), to a fraction of a bin."""
-    places, first = scanner.places(), scanner.samples // 64 + 2
-    weighted = fringes * window_weights(scanner) * np.exp(-1j * dispersion_phase(scanner))
-    order, pixels = np.argsort(places), np.arange(len(places))
-    rough = np.abs(np.fft.fft([np.interp(pixels, places[order], w[order]) for w in weighted]))
-    offsets = np.linspace(-1, 1, 801) * max(scanner.samples / 32, 24)
-    waves = np.exp(-2j * np.pi * np.outer(places, offsets) / scanner.samples).astype(np.complex64)
-    centres = first + rough[:, first : scanner.depths].argmax(axis=1)
-    centred = weighted * np.exp(-2j * np.pi * np.outer(centres, places) / scanner.samples)
-    found = []
-    for centre, shape in zip(centres, np.abs(centred.astype(np.complex64) @ waves), strict=True):
-        half = shape.max() / 2
-        left, right = np.clip(np.flatnonzero(shape >= half)[[0, -1]], 1, len(shape) - 2)
-        edges = [
-            np.interp(half, shape[[at + out, at]], offsets[[at + out, at]])
-            for at, out in ((left, -1), (right, 1))
-        ]
-        height = 20 * np.log10(shape.max() / 2**scanner.bits + 1e-12)
-        found.append((centre + offsets[shape.argmax()], edges[1] - edges[0], height))
-    return np.array(found)
+def _straight_beyond(curve: np.ndarray, first: int, last: int) -> np.ndarray:
+    steps = np.diff(curve)[np.arange(len(curve) - 1).clip(first, last - 1)]
+    line = np.r_[0, steps.cumsum()]
+    return line + curve[first] - line[first]
 
 
 def _fit_phase(field: np.ndarray, basis: np.ndarray) -> np.ndarray:
