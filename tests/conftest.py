@@ -1,5 +1,8 @@
 import os
 import struct
+import subprocess
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +16,7 @@ import octmonai
 from octmonai.bundle import run_bundle
 from octmonai.classification.networks import Classifier
 from octmonai.cli import main
+from octmonai.io.profiles import save_scanner
 from octmonai.locations import CLASSIFICATION, RESTORATION, SYNTHESIS, config_files
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.volumes import simulate_eye
@@ -175,3 +179,31 @@ def classifier(stripes, resnet_weights, tmp_path_factory):
     given = {"dataset_dir": stripes, "output_dir": out, "weights": resnet_weights}
     run_bundle(config_files(CLASSIFICATION, "train"), **given)
     return out
+
+
+@pytest.fixture
+def start():
+    """Starts a command as a process with pipes at both ends, and ends it after the test."""
+    started = []
+
+    def run(*arguments, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        command = [sys.executable, "-m", "octmonai", *map(str, arguments)]
+        started.append(subprocess.Popen(command, **pipes | options))
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.kill()
+        process.wait()
+        for pipe in filter(None, (process.stdin, process.stdout, process.stderr)):
+            with suppress(BrokenPipeError):
+                pipe.close()
+
+
+@pytest.fixture(scope="session")
+def raw_profile(scanner, codes, tmp_path_factory):
+    """The profile of `codes` as headerless bytes."""
+    path = tmp_path_factory.mktemp("raw") / "raw.yaml"
+    save_scanner(scanner.replace(dtype="uint16", alines=codes.shape[1]), path)
+    return path

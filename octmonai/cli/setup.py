@@ -50,7 +50,7 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     def describe(path: Path) -> None:
         series, profile, guessed = summarise(path, scanner)
         for lines in series:
-            print(path, *(f"  {name + ':':<14}{text}" for name, text in lines.items()), sep="\n")
+            print(path, *(f"  {name + ':':<13} {text}" for name, text in lines.items()), sep="\n")
         if damage := series[0].get("damage"):
             raise InputError(f"{path} is damaged: {damage}. Send it again.")
         if profile and guessed:

@@ -93,3 +93,11 @@ def test_a_file_that_lacks_bscans_is_refused(tmp_path, padded):
         open_images(tmp_path / "a.e2e", series=2)
     with pytest.raises(InputError, match="of a series' 3 B-scans"):
         open_images(write_e2e(tmp_path / "b.e2e", stated=3), series=2)
+
+
+def test_lateral_sizes_are_estimates_that_follow_the_eyes_length(cli, tmp_path):
+    path = write_e2e(tmp_path / "a.e2e")
+    assert "estimates for an eye of 24 mm" in cli("info", path).out
+    for length, um_per_degree in ((None, 289.7), (27, 328.9)):
+        step, _, aline = open_images(path, 2, length).metadata.spacing_um
+        assert (step, aline) == pytest.approx((um_per_degree, 30 * um_per_degree / 12), rel=1e-3)
