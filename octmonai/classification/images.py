@@ -17,9 +17,10 @@ from octmonai.io.recordings.cases import (
     data_source,
     images_under,
     paired_cases,
+    two_ends,
 )
 from octmonai.io.recordings.finding import Paths
-from octmonai.polarization.cohorts import Range, two_ends
+from octmonai.polarization.cohorts import Range
 from octmonai.signal.contrasts import CONTRASTS
 
 

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from octmonai.deploy.matching import PROFILE
 from octmonai.errors import InputError, naming_file, note, without_notes
 from octmonai.io.atomic import atomic, protect
 from octmonai.io.fringes import FRINGE_SUFFIXES
@@ -17,7 +16,7 @@ from octmonai.io.fringes.headerless import PACKINGS, frame_layout
 from octmonai.io.fringes.headerless import unpack as unpack_bytes
 from octmonai.io.fringes.thorlabs import RAW_MAGIC
 from octmonai.io.marks import Kind, check_replaceable
-from octmonai.io.octz import MAGIC, SUFFIX, Form, make_record
+from octmonai.io.octz import MAGIC, PROFILE, SUFFIX, Form, make_record
 from octmonai.io.pipes import POLL_SECONDS, STOPPED, chunks, is_pipe, name_of, pipe_writer
 from octmonai.io.recordings.finding import files_under
 from octmonai.io.recordings.opening import Profile, load_profile

@@ -8,10 +8,19 @@ from os import PathLike
 
 import numpy as np
 
-from octmonai.deploy.matching import PROFILE
 from octmonai.errors import InputError, reading
 from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, MAX_BSCANS
-from octmonai.io.octz import END, HEAD_BYTES, MAGIC, VERSION, Form, Record, make_record, parse_head
+from octmonai.io.octz import (
+    END,
+    HEAD_BYTES,
+    MAGIC,
+    PROFILE,
+    VERSION,
+    Form,
+    Record,
+    make_record,
+    parse_head,
+)
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.packed import check_form
 from octmonai.packing.codec.lossless import encode_lossless

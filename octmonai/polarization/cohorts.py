@@ -11,13 +11,19 @@ from octmonai.io.images import ImageFile
 from octmonai.io.images.file import coloured_share
 from octmonai.io.manifest import Case
 from octmonai.io.metadata import IntensityScale
-from octmonai.io.recordings.cases import COLUMNS, Cases, data_source, open_single, paired_cases
+from octmonai.io.recordings.cases import (
+    COLUMNS,
+    Cases,
+    data_source,
+    open_single,
+    paired_cases,
+    two_ends,
+)
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.scans import Scans
 from octmonai.models.card import ModelCard
 from octmonai.signal.contrasts import CONTRASTS, intensity_picture, tissue_mask
 
-Range = Sequence[float] | None
 _SCALES = {"db": "dbfs", "linear": "linear"}
 
 
@@ -166,12 +172,6 @@ def optics_of(file: ImageFile, pixel_um: Range, wavelength_nm: float | None) -> 
     found = {"depth_um": given[0] or depth, "aline_um": given[1] or aline}
     found["wavelength_nm"] = wavelength_nm or file.metadata.wavelength_nm
     return {key: value for key, value in found.items() if value}
-
-
-def two_ends(values: Sequence[float], name: str) -> tuple[float, float]:
-    if len(values) != 2 or values[0] == values[1] or not np.isfinite(values).all():
-        raise InputError(f"the {name} range is {list(values)}. Give two different numbers.")
-    return float(values[0]), float(values[1])
 
 
 def _checked_range(scans: Scans, name: str, stated: Range) -> tuple[float, float]:

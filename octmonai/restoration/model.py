@@ -20,7 +20,7 @@ from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.code_power import code_power, power_to_db
 from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
 from octmonai.signal.evidence import CHANNELS, NEPERS_PER_DB, gather_evidence
-from octmonai.signal.finishing import finish, own_estimate
+from octmonai.signal.finishing import allowing_for_reflectors, finish, own_estimate
 from octmonai.signal.floor import infer_floor
 from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db, truncate
@@ -47,11 +47,13 @@ class Restoration:
 
     def __call__(self, codes: np.ndarray, uncertainty: bool = True) -> Restored:
         found = self.model.restore_bscan(codes, self.scanner, self.texture_seed)
-        if not (uncertainty and self.floor_doubt_db):
+        if not uncertainty or found.deviation is None:
             return found
+        plain = reconstruct_bscan(codes, self.scanner)
+        deviation = allowing_for_reflectors(found.image, found.deviation, plain)
         above = found.image - np.float32((self.scanner.noise_db or 0) + self.floor_doubt_db)
         near_floor = 1 / (1 + np.exp(np.minimum(above * np.float32(NEPERS_PER_DB), 30)))
-        return found._replace(deviation=np.hypot(found.deviation, self.floor_doubt_db * near_floor))  # type: ignore[arg-type]
+        return found._replace(deviation=np.hypot(deviation, self.floor_doubt_db * near_floor))
 
     @property
     def changes_the_image(self) -> bool:

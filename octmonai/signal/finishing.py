@@ -10,7 +10,9 @@ from octmonai.signal.evidence import NEPERS_PER_DB
 from octmonai.signal.quantisation import FULL_BITS, quantisation_db
 
 # The errors have longer tails than a Gaussian's. Scaled by this, 1.645 deviations hold nine in ten.
-_TAILS = np.float32(0.9)
+_TAILS = np.float32(0.85)
+# Noise alone makes three neighbouring A-lines this much brighter than their depth 3% of the time.
+_STANDS_OUT = 2.3
 
 
 def finish(
@@ -40,6 +42,21 @@ def own_estimate(
     level, deviation = output[:, : scanner.depths, :alines][:, :: -1 if scanner.flip_depth else 1]
     image = level + np.float32(noise_db)
     return np.maximum(image, noise_db - BLACK_BELOW_NOISE_DB, out=image), _TAILS * deviation
+
+
+def allowing_for_reflectors(
+    image: np.ndarray, deviation: np.ndarray, plain: np.ndarray
+) -> np.ndarray:
+    """The deviation, widened wherever the `plain` image shows a lone reflector that the restorer
+    has judged more likely to be noise."""
+    from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+    power = np.exp(np.float32(NEPERS_PER_DB) * plain)
+    noise = np.sort(power, axis=1)[:, power.shape[1] // 2, None] / np.float32(math.log(2))
+    local = uniform_filter1d(power, 3, axis=1)
+    level = np.log(np.maximum(local - noise, 1e-30)) / np.float32(NEPERS_PER_DB)
+    missed = np.where(local > _STANDS_OUT * noise, level - image, 0)
+    return np.maximum(deviation, maximum_filter1d(missed, 3, axis=1) / np.float32(2.5))
 
 
 def _refilled(plain: np.ndarray, noise_db: float, packing_db: float) -> np.ndarray:

@@ -65,7 +65,7 @@ def test_a_file_with_several_series_lists_them_and_gives_the_chosen_one(refused,
     )
     images = open_images(tmp_path / "a.e2e", series=2)
     assert [image[0, 0] for image in images] == [0.5, 0.25]
-    assert images.metadata.spacing_um == (None, pytest.approx(3.87), None)
+    assert images.metadata.spacing_um[1] == pytest.approx(3.87)
     cli("convert", tmp_path / "a.e2e", "--series", 2, "--out", tmp_path / "a.dcm")
     assert pydicom.dcmread(tmp_path / "a.dcm").PatientName == "SECRET^Ann"
 

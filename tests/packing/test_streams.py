@@ -1,6 +1,7 @@
 import os
 import signal
 import time
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ def send(process, values):
 def test_a_stream_decodes_however_it_is_divided(pieces, codes, cuts):
     data, decoder = b"".join(pieces), Decoder()
     ends = [0, *sorted(round(cut * len(data)) for cut in cuts), len(data)]
-    found = [one for a, b in zip(ends, ends[1:], strict=False) for one in decoder.decode(data[a:b])]
+    found = [one for a, b in pairwise(ends) for one in decoder.decode(data[a:b])]
     assert np.array_equal(found, codes[:3]) and decoder.finished
 
 

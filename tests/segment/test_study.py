@@ -70,9 +70,10 @@ def test_a_jumping_csi_is_flagged_and_not_measured():
 @pytest.fixture(scope="module")
 def labelled(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("labelled"), np.random.default_rng(3)
-    for subject in range(5):
-        scene = clinical_scene(rng, (400, 256), 4, 12)
-        rows = np.array(list(scene.boundaries.values()))
+    scenes = (clinical_scene(rng, (400, 256), 4, 12) for _ in range(99))
+    lines = ((scene, np.array(list(scene.boundaries.values()))) for scene in scenes)
+    whole = (pair for pair in lines if ((pair[1] > 0) & (pair[1] < 399)).all())
+    for subject, (scene, rows) in zip(range(5), whole, strict=False):
         for kind, image in (
             ("images", 255 * clinical_picture(rng, scene)),
             ("labels", label_map(rows, 400)),

@@ -126,7 +126,7 @@ def test_dispersion_is_saved_in_the_profile(view, page, eye, scanner, tmp_path):
     after_picture(page, lambda: page.locator("#a2").fill("60"))
     assert np.abs(shown(page) - before).mean() > 5
     saved = octmonai.Scanner.load(saved_by(page, "#save-profile", tmp_path / "a.yaml"))
-    assert saved.dispersion[0] == pytest.approx(scanner.dispersion[0] + 60)
+    assert saved.dispersion[0] == pytest.approx(sum(scanner.dispersion[:1]) + 60)
 
 
 def test_a_dragged_line_is_undone_saved_and_measured(

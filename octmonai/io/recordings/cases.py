@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
 from octmonai.errors import InputError
 from octmonai.io.atomic import identity
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
@@ -20,6 +22,7 @@ from octmonai.io.recordings.scans import Scans
 from octmonai.io.tables import read_rows
 from octmonai.signal.contrasts import CONTRASTS
 
+Range = Sequence[float] | None  # two stored values, which stand for a scale's ends
 KINDS = ("intensity", *CONTRASTS)
 COLUMNS = (*KINDS, "tissue", "ordinary")
 
@@ -99,3 +102,9 @@ def contrasts_in(source: Path) -> list[str]:
 
 def _without_overlays(folder: Path) -> list[Path]:
     return [file for file in images_under(folder) if file.parent.name != "overlays"]
+
+
+def two_ends(values: Sequence[float], name: str) -> tuple[float, float]:
+    if len(values) != 2 or values[0] == values[1] or not np.isfinite(values).all():
+        raise InputError(f"the {name} range is {list(values)}. Give two different numbers.")
+    return float(values[0]), float(values[1])

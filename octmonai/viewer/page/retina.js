@@ -67,7 +67,7 @@ export class Retina {
     pen.fillStyle = "#f0b849";
     pen.font = "600 12px system-ui, sans-serif";
     const left = Math.max(toScreen(-0.5, 0)[0], 0) + 16;
-    pen.fillText(this.state.edited ? "LINES CORRECTED" : "LINES ESTIMATED", left, 48);
+    pen.fillText(this.state.edited ? "LINES CORRECTED" : "LINES ESTIMATED", left, 72);
   };
 
   // Starts a drag, if the pointer is on something or a line is chosen.

@@ -89,7 +89,7 @@ export class Stage {
       pen.clip();
       pen.drawImage(this.#painted(picture), ...toScreen(-0.5, -0.5), wide, high);
       this.overlays.forEach((overlay) => overlay(pen, toScreen, picture));
-      this.#caption(pen, picture, start);
+      this.#caption(pen, picture, start, this.wiping && !number ? this.wiper * width : left + width);
       if (!number) this.#scaleBar(pen, [wide / picture.alines, high / picture.depths], height);
       pen.restore();
       if (number) {
@@ -109,10 +109,11 @@ export class Stage {
     return picture.painted;
   }
 
-  #caption(pen, picture, left) {
-    let x = left + 10;
+  #caption(pen, picture, left, right) {
+    let [x, y] = [left + 10, 10];
     [TITLES[picture.layer] ?? picture.layer, ...picture.marks].forEach((text, number) => {
-      x += label(pen, text, x, 10, number ? "#f0b849" : "#dde3ea") + 5;
+      if (number && x + pen.measureText(text).width + 16 > right) [x, y] = [left + 10, y + 24];
+      x += label(pen, text, x, y, number ? "#f0b849" : "#dde3ea") + 5;
     });
   }
 
