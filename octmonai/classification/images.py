@@ -13,6 +13,7 @@ from octmonai.io.metadata import IntensityScale
 from octmonai.io.names import Spellings
 from octmonai.io.recordings.cases import (
     Cases,
+    Range,
     contrasts_in,
     data_source,
     images_under,
@@ -20,7 +21,6 @@ from octmonai.io.recordings.cases import (
     two_ends,
 )
 from octmonai.io.recordings.finding import Paths
-from octmonai.polarization.cohorts import Range
 from octmonai.signal.contrasts import CONTRASTS
 
 

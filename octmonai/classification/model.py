@@ -16,12 +16,11 @@ from octmonai.classification.images import (
 from octmonai.classification.networks import SIZE, Classifier, extract_features, input_channels
 from octmonai.errors import InputError
 from octmonai.io.images.file import ImageFile
-from octmonai.io.recordings.cases import contrasts_in, data_source
+from octmonai.io.recordings.cases import Range, contrasts_in, data_source
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.images import Images
 from octmonai.locations import CLASSIFICATION
 from octmonai.models.model import Model, Prediction, Signature, Source
-from octmonai.polarization.cohorts import Range
 
 
 class ClassifierModel(Model):

@@ -14,6 +14,7 @@ from octmonai.io.metadata import IntensityScale
 from octmonai.io.recordings.cases import (
     COLUMNS,
     Cases,
+    Range,
     data_source,
     open_single,
     paired_cases,

@@ -11,10 +11,10 @@ from octmonai.errors import InputError, note
 from octmonai.io.images.dicom import as_measured
 from octmonai.io.metadata import IntensityScale
 from octmonai.io.recordings import Images
+from octmonai.io.recordings.cases import Range
 from octmonai.locations import SYNTHESIS
 from octmonai.models.model import Model, Prediction, Signature, Source
 from octmonai.polarization.cohorts import (
-    Range,
     intensity_levels,
     optics_of,
     remembered_levels,
