@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,9 +14,6 @@ MOST_THREADS = 8  # for a stream, which one thread has to feed
 # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
 # untouched one, each B-scan's work arrays go back to the system and are paged in again.
 np.empty(30 * 2**20, np.uint8)
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def cores() -> int:
@@ -59,7 +55,7 @@ def stacked(job: Callable[[int], dict[str, np.ndarray]], count: int) -> dict[str
 
 
 @contextmanager
-def overlapped(
+def overlapped[Item, Result](
     job: Callable[[Item], Result], then: Callable[[Result], object]
 ) -> Iterator[Callable[[Item], None]]:
     """A function that starts `job(item)` in another thread, and soon returns.
@@ -84,7 +80,9 @@ def overlapped(
             then(waiting.popleft().result())
 
 
-def in_order(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_order[Item, Result](
+    job: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """Like `map`, with a few jobs under way at a time. The caller's thread draws `items`."""
     done: deque[Result] = deque()
     with overlapped(job, done.append) as put:
@@ -95,7 +93,7 @@ def in_order(job: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[R
     yield from done
 
 
-def in_processes(job: Callable[[int], Result], numbers: Sequence[int]) -> list[Result]:
+def in_processes[Result](job: Callable[[int], Result], numbers: Sequence[int]) -> list[Result]:
     """`job` of each number, for jobs that hold the GIL. The first runs here, and compiles for
     all."""
     first = job(numbers[0])

@@ -5,10 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from datetime import timedelta
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 PATIENCE = timedelta(days=7)  # for another worker's share; one that dies is noticed at once
 
 
@@ -40,7 +38,7 @@ def say(*lines: str, **options: Any) -> None:
         print(*lines, sep="\n", **options)
 
 
-def gathered(value: Item) -> list[Item]:
+def gathered[Item](value: Item) -> list[Item]:
     """Every worker's value. Each must call this, and waits for the others."""
     values = [value] * count()
     if count() > 1:
@@ -48,7 +46,7 @@ def gathered(value: Item) -> list[Item]:
     return values
 
 
-def map_over_workers(
+def map_over_workers[Item, Result](
     job: Callable[[Item], Result], items: Sequence[Item], map_: Callable[..., Iterable[Any]] = map
 ) -> list[Result]:
     """`job` of each item, in order, with each done by one worker alone."""

@@ -5,6 +5,7 @@ in all lanes, with no gathers, and LLVM maps it to whatever vector width the pro
 """
 
 import operator
+import platform
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,8 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import models, overload, register_model
 
 from octmonai._kernels.cache import KernelCache
@@ -195,3 +197,10 @@ def scratch(vectors: int) -> np.ndarray:
     """Room for `vectors` groups of lanes, none of which straddles a cache line."""
     room = np.empty((vectors + 1) * LANES, np.float32)
     return room[(LANES - np.intp(room.ctypes.data) // 4 % LANES) % LANES :]
+
+
+def has_wide_vectors() -> bool:
+    """Whether kernels are compiled for this kind of processor's vector instructions: on x86,
+    AVX2."""
+    features = config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features()
+    return "+avx2" in features or platform.machine().lower() not in ("x86_64", "amd64")

@@ -16,6 +16,7 @@ from monai.utils import set_determinism
 
 from octmonai.bundle.checks import check_ids, check_unused, check_values, used_ids
 from octmonai.errors import InputError, explain, print_errors_as_one_line
+from octmonai.garbage import keep_what_is_loaded
 from octmonai.io.marks import overwriting
 from octmonai.locations import bundle_path
 from octmonai.models.registry import network_name
@@ -53,7 +54,7 @@ class Launch:
         config = self._config
         if getattr(sys.modules["__main__"].__spec__, "name", None) == "monai.bundle.__main__":
             print_errors_as_one_line()
-            gc.freeze()  # MONAI's million objects last, so no collection need search them again
+            keep_what_is_loaded()
         check_ids(config, bundle_path(self.bundle))
         check_values(config)
         check_unused(config, bundle_path(self.bundle))

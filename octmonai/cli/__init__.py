@@ -1,7 +1,5 @@
 """The `octmonai` command. Each command imports what it needs when it runs, so help is instant."""
 
-import atexit
-import gc
 import io
 import logging
 import signal
@@ -13,6 +11,7 @@ from octmonai import workers
 from octmonai.cli import imaging, learning, packing, polarization, setup, studies, tools
 from octmonai.cli.options import Parser
 from octmonai.errors import explain, print_notes
+from octmonai.garbage import exit_quickly
 from octmonai.io.marks import overwriting
 
 
@@ -27,7 +26,7 @@ def build_parser() -> Parser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:  # a program of its own, which need not search for garbage as it ends
-        atexit.register(gc.freeze)
+        exit_quickly()
         if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
             sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the locale lacks
     parser = build_parser()

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from octmonai.garbage import keep_what_is_loaded
 from octmonai.io.marks import may_overwrite
 from octmonai.locations import config_files
 
@@ -199,7 +200,7 @@ def _import_monai() -> None:
     gc.disable()
     import monai  # noqa: F401
 
-    gc.freeze()
+    keep_what_is_loaded()
     gc.enable()
 
 

@@ -65,7 +65,7 @@ def _written(
     models: Sequence[SynthesisModel],
     images: Images,
     folder: Path,
-) -> Generator[dict[str, np.ndarray], None, None]:
+) -> Generator[dict[str, np.ndarray]]:
     """Each B-scan's synthetic images by name, as they are written."""
     identity, writers = in_a_study(images.identity), dict[str, Write]()
     with ExitStack() as files:

@@ -4,16 +4,13 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, TypeVar
+from typing import Any
 
 from octmonai import workers
 from octmonai.errors import InputError, explain
 
-Source = TypeVar("Source")
-Result = TypeVar("Result")
 
-
-def for_each(
+def for_each[Source, Result](
     job: Callable[[Source], Result],
     sources: Mapping[Any, Source],
     map_: Callable[..., Iterable[Any]] = map,

@@ -144,15 +144,18 @@ class Model(ABC):
 
     @cached_property
     def _compiled(self) -> Any:
+        from octmonai._kernels.lanes import has_wide_vectors
+
         on_cpu = not (self._device or _has_gpu_driver()) or self.device.type == "cpu"
-        if not (self._quick and on_cpu and self.card.network in COMPILED):
+        if not (self._quick and on_cpu and self.card.network in COMPILED and has_wide_vectors()):
             return None
         with reading(self.folder / WEIGHTS, _COPY_AGAIN):
             return resolve_name(COMPILED[self.card.network])(self.weights, **self.card.arguments)
 
     @property
     def back_end(self) -> Any:
-        """What runs the network: on a CPU its twin in Numba, if it has one; and else torch."""
+        """What runs the network: on a CPU with wide vectors its twin in Numba, if it has one; and
+        else torch."""
         return self.network if "network" in vars(self) else self._compiled or self.network
 
     def predict(self, channels: np.ndarray, part: str = "") -> np.ndarray:

@@ -4,11 +4,9 @@ import re
 from contextlib import suppress
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 from octmonai.errors import InputError
-
-Network = TypeVar("Network", bound=type)
 
 # Ours have short names, which stay when the code moves.
 NETWORKS = {
@@ -34,7 +32,7 @@ ENTRY_POINTS = "octmonai.networks"
 _registered: dict[str, type] = {}
 
 
-def register_network(network: Network) -> Network:
+def register_network[Network: type](network: Network) -> Network:
     """Let stored models name this `torch.nn.Module` class, in this program. It can decorate one.
 
     An installed package does the same for every program with an `octmonai.networks` entry point.

@@ -113,6 +113,7 @@ class Feed:
             load_profile(scanner, self.path) if self.inputs else (as_scanner(scanner), [])
         )
         kind, alines, line = frame_layout(self.name, profile)
+        assert profile
         self.scanner = (
             profile.replace(bit_depth=12) if kind in PACKINGS and not profile.bit_depth else profile
         )

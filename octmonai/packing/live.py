@@ -19,7 +19,6 @@ from octmonai.packing.feeds import Feed
 from octmonai.scanner.profile import Scanner
 from octmonai.signal.decoding import check_extent, measure
 from octmonai.signal.quantisation import truncate
-from octmonai.threads import Result
 
 
 class LiveRecording(Recording):
@@ -46,7 +45,9 @@ class LiveRecording(Recording):
     def image_shape(self) -> tuple[int, int, int]:
         return 0, *super().image_shape[1:]
 
-    def map(self, job: Callable[[np.ndarray], Result], bits: int | None) -> Iterator[Result]:
+    def map[Result](
+        self, job: Callable[[np.ndarray], Result], bits: int | None
+    ) -> Iterator[Result]:
         scanner, shape = self.scanner_at(bits), self.files[0].read(0).shape
         for index, arrival in enumerate(itertools.chain([self._current], self._arrivals)):
             if arrival.values is None:

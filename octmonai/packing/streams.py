@@ -50,6 +50,13 @@ class Encoder:
     sample, and the noise that this adds is measured on the first B-scan.
     """
 
+    # The first B-scan sets these.
+    _form: Form
+    _like: tuple[tuple[int, ...], np.dtype]
+    _profile: Scanner
+    _checked: bool
+    _fit: Fit
+
     def __init__(
         self,
         scanner: Scanner | str | PathLike[str],

@@ -66,7 +66,10 @@ def draw_grid(square: np.ndarray, means: dict[str, float], laterality: str | Non
         axes.plot([0.354 * x, 2.121 * x], [0.354 * y, 2.121 * y], "k", linewidth=1)
     nose = -1 if laterality == "L" else 1
     ways = (0, 1), (nose, 0), (0, -1), (-nose, 0)
-    places = [(0, 0), *((x * far, y * far) for far in (1, 2.25) for x, y in ways)]
+    places: list[tuple[float, float]] = [
+        (0, 0),
+        *((x * far, y * far) for far in (1, 2.25) for x, y in ways),
+    ]
     for (x, y), mean in zip(places, means.values(), strict=True):
         if np.isfinite(mean):
             axes.text(

@@ -153,7 +153,11 @@ class LabelledScans(Scans):
 
         A subject is a folder; or with fewer than three of those a file; or else a B-scan.
         """
-        ways = {"subject": self.subjects, "file": self.names, "position": range(len(self))}
+        ways: dict[str, Sequence[Any]] = {
+            "subject": self.subjects,
+            "file": self.names,
+            "position": range(len(self)),
+        }
         by, owners = next(((k, own) for k, own in ways.items() if len(set(own)) >= 3), ("", ()))
         if not by:
             raise InputError(f"{self} has under three labelled B-scans. Label more.")

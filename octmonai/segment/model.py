@@ -175,7 +175,8 @@ def _with_sizes(
 ) -> Spacing:
     if len(pixel_um or ()) > 3:
         raise InputError("there are too many pixel sizes. Give depth, A-line and B-scan at most.")
-    depth, aline, step, *_ = *(pixel_um or ()), None, None, None
+    given: list[float | None] = [*(pixel_um or ()), None, None, None]
+    depth, aline, step = given[:3]
     step, depth, aline = (
         own if new is None else new
         for new, own in zip((step, depth, aline), spacing_um, strict=True)

@@ -35,7 +35,7 @@ def simulated_example(number: int) -> dict[str, np.ndarray]:
     axial, lateral = 4 * np.exp(rng.normal(0, 0.17)), 11.5 * np.exp(rng.normal(0, 0.33))
     shape = int(rng.choice([384, 480, 480, 640])), _COLUMNS
     fringes = rng.random() < 0.15
-    shape = (min(shape[0], 480), _COLUMNS // rng.choice([1, 2])) if fringes else shape
+    shape = (min(shape[0], 480), _COLUMNS // int(rng.choice([1, 2]))) if fringes else shape
     lateral *= _COLUMNS / shape[1]
     if number % 16 == 0:
         scales = log_uniform(rng, 2, 100), log_uniform(rng, 2, 100)

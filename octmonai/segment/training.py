@@ -74,7 +74,7 @@ def stages_of(network: nn.Module) -> Stages:
 
 def validation_views(examples: Sequence[Any], views: Callable[..., RandViewsd]) -> list[Any]:
     """Some stretches of them, which are the same at every validation."""
-    transform = views(columns=192).set_random_state(0)
+    transform: Any = views(columns=192).set_random_state(0)
     return [transform(examples[at % len(examples)]) for at in range(48)]
 
 

@@ -6,7 +6,9 @@ Channel 0 is the one in which a mirror is bright. Fields have axes (channel, rep
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import njit
 
+from octmonai._kernels.lanes import kernel
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import as_scanner
@@ -127,23 +129,71 @@ def measure_place(
 
 def from_fields(fields: np.ndarray, noise: float, window: tuple[int, int]) -> Polarization:
     """`noise` is the mean power of empty space, in both channels together."""
-    powers, cross = fields.real**2 + fields.imag**2, 2 * fields[0].conj() * fields[1]
-    each = np.stack([powers[0] + powers[1], powers[0] - powers[1], cross.real, cross.imag])
-    stokes, amplitudes = _over_repeats(each), np.sqrt(_over_repeats(powers))
-    return Polarization(
-        stokes,
-        intensity=10 * np.log10(stokes[0] + np.float32(EMPTY_POWER)),
-        retardation=np.degrees(np.arctan2(amplitudes[1], amplitudes[0])),
-        dopu=_dopu(each, noise, window),
-        axis=np.degrees(np.arctan2(stokes[3], stokes[2])) / 2,
+    parts = np.ascontiguousarray(fields, np.complex64).view(np.float32).reshape(2, -1)
+    each, units = (own.reshape(-1, *fields.shape[1:]) for own in _stokes(parts))
+    stokes = _over_repeats(each)
+    retardation, axis = _angles(stokes.reshape(4, -1)).reshape(2, *stokes.shape[1:])
+    intensity = np.log(stokes[0] + np.float32(EMPTY_POWER))
+    intensity *= np.float32(10 / np.log(10))
+    return Polarization(stokes, intensity, retardation, _dopu(each[0], units, noise, window), axis)
+
+
+@kernel
+def _stokes(parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From both channels' real and imaginary parts in turn: I, Q, U and V, and the last three
+    over I."""
+    count = parts.shape[1] // 2
+    stokes, units = np.empty((4, count), np.float32), np.empty((3, count), np.float32)
+    first, second, two = parts[0], parts[1], np.float32(2)
+    total, difference, real, imaginary = stokes[0], stokes[1], stokes[2], stokes[3]
+    for at in range(count):
+        a, b, c, d = first[2 * at], first[2 * at + 1], second[2 * at], second[2 * at + 1]
+        total[at], difference[at] = a * a + b * b + (c * c + d * d), a * a + b * b - (c * c + d * d)
+        real[at], imaginary[at] = two * (a * c + b * d), two * (a * d - b * c)
+    for part in range(3):
+        source, target = stokes[part + 1], units[part]
+        for at in range(count):
+            target[at] = source[at] / (total[at] + np.float32(EMPTY_POWER))
+    return stokes, units
+
+
+@kernel
+def _angles(stokes: np.ndarray) -> np.ndarray:
+    """The retardation and the axis, in degrees."""
+    angles, zero = np.empty((2, stokes.shape[1]), np.float32), np.float32(0)
+    total, difference, real, imaginary = stokes[0], stokes[1], stokes[2], stokes[3]
+    retardation, axis = angles[0], angles[1]
+    for at in range(len(total)):
+        weak, strong = total[at] - difference[at], total[at] + difference[at]
+        retardation[at] = _degrees(np.sqrt(max(weak, zero)), np.sqrt(max(strong, zero)))
+    for at in range(len(total)):
+        axis[at] = np.float32(0.5) * _degrees(imaginary[at], real[at])
+    return angles
+
+
+@njit(inline="always")
+def _degrees(y: Any, x: Any) -> Any:
+    """`arctan2` within 0.001°, by Abramowitz and Stegun's 4.4.47, which a compiler can
+    vectorise."""
+    f32 = np.float32
+    ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + f32(1e-37))
+    square = ratio * ratio
+    series = f32(0.1801410) + square * (f32(-0.0851330) + square * f32(0.0208351))
+    angle = (
+        f32(180 / np.pi) * ratio * (f32(0.9998660) + square * (f32(-0.3302995) + square * series))
     )
+    angle = f32(90) - angle if abs(y) > abs(x) else angle
+    angle = f32(180) - angle if x < 0 else angle
+    return -angle if y < 0 else angle
 
 
 def _over_repeats(values: np.ndarray) -> np.ndarray:
     return values[..., 0, :, :] if values.shape[-3] == 1 else values.mean(axis=-3)
 
 
-def _dopu(stokes: np.ndarray, noise: float, window: tuple[int, int]) -> np.ndarray:
+def _dopu(
+    power: np.ndarray, units: np.ndarray, noise: float, window: tuple[int, int]
+) -> np.ndarray:
     """The length of the mean normalised Stokes vector, over what noise alone would leave of it.
 
     In speckle of one state, a pixel of power I keeps on average L(k I / noise) of its unit vector,
@@ -153,9 +203,8 @@ def _dopu(stokes: np.ndarray, noise: float, window: tuple[int, int]) -> np.ndarr
     def local(values: np.ndarray) -> np.ndarray:
         return window_mean(_over_repeats(values), window)
 
-    power = stokes[0] + np.float32(EMPTY_POWER)
-    length = np.sqrt(sum(local(part / power) ** 2 for part in stokes[1:]))
-    ratio = power / np.float32(noise)
+    length = np.sqrt(sum(local(unit) ** 2 for unit in units))
+    ratio = power * np.float32(1 / noise)
     mean = np.maximum(local(ratio), 1.5)  # fainter than that, there is only noise to correct
     x = np.maximum(ratio * (mean - 1) / (mean - 0.5), 0.02)
     return np.minimum(length / local(1 / np.tanh(x) - 1 / x), 1)

@@ -36,7 +36,7 @@ def _run(out: Path) -> None:
     given = {"dataset_dir": out / "data/fringes.npy", "scanner": out / "data/scanner.yaml"}
     print("1/4 Simulating 12-bit fringes of a retina", flush=True)
     simulate_eye(out / "data", bscans=25)
-    recording = open_recording(*given.values())
+    recording = open_recording(given["dataset_dir"], given["scanner"])
     print(f"2/4 Restoring from {BITS} bits", flush=True)
     restored = FringeModel.load(None).infer(recording, BITS, uncertainty=True)
     RestorationWriter(out / "restored.nii", out / "uncertainty.nii").write(None, restored)

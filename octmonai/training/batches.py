@@ -17,7 +17,7 @@ Batch = dict[str, Any]  # an `"image"`, a `"label"`, and the `"seed"` for the st
 
 def batches(
     dataset: Dataset, size: int, seed: int, steps: Iterator[int], processes: int = 0
-) -> Generator[Batch, None, None]:
+) -> Generator[Batch]:
     """The batches of `steps`, which `processes` make ahead of time so that a GPU need not wait."""
     every: Any = _Steps(dataset, size, seed)
     if not processes:

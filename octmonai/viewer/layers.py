@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,7 +24,8 @@ from octmonai.signal.quantisation import FULL_BITS, quantisation_db, truncate
 from octmonai.signal.repeats import average_power
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     index: int
     bits: int = 0  # to truncate to
     a2: float = 0.0  # added to the profile's dispersion
@@ -157,12 +158,9 @@ class FringeLayers(ImageLayers):
             else None
         )
         metadata = self.metadata.changed(quantiser_db=coarse)
+        shape = (1, len(values), values.shape[1])
         return Images(
-            [
-                ImageFile(
-                    Path("this B-scan"), "fringes", (1, *values.shape), lambda _: values, metadata
-                )
-            ]
+            [ImageFile(Path("this B-scan"), "fringes", shape, lambda _: values, metadata)]
         )
 
     def place(self, index: int) -> tuple[Path, int]:

@@ -41,7 +41,7 @@ class Corrections:
         at, aline = self._foveas.get(self.layers.place(index)[0], (-1, 0))
         measures = measure(found._replace(fovea=(0, aline) if at == index else None))
         return {
-            "rows": np.where(np.isnan(found.rows[0]), None, found.rows[0].round(2)).tolist(),  # type: ignore[call-overload]
+            "rows": np.ma.masked_invalid(found.rows[0].round(2)).tolist(),
             "measures": summary("", measures),
             "flags": [FLAGS[flag].replace("Give --fovea", "Drag it") for flag in measures.flags],
             "edited": index in self._rows,

@@ -100,7 +100,7 @@ class Viewer:
             "count": self.layers.count,
             "live": bool(self.receiver),
         }
-        found = self.layers.describe() | own | {"unsaved": self.corrections.unsaved}
+        found: dict[str, Any] = self.layers.describe() | own | {"unsaved": self.corrections.unsaved}
         if sizes := self.corrections.pixel_um:
             found["spacing_um"] = [None, *sizes, *found["spacing_um"][1 + len(sizes) :]]
         return JSONResponse(found)
@@ -119,7 +119,7 @@ class Viewer:
         if layer not in self.layers.names:
             raise ValueError("no such layer")
         values, unit, marks, colours = self.layers.picture(layer, request)
-        about = {"shape": values.shape, "unit": unit, "marks": marks}
+        about: dict[str, Any] = {"shape": values.shape, "unit": unit, "marks": marks}
         if self.receiver:
             about["age"] = self.receiver.age((request.index + 1) * self.layers.scans.repeats - 1)
         content = values.astype("<f4").tobytes() + (b"" if colours is None else colours.tobytes())

@@ -37,6 +37,11 @@ def _restore(scanner: octmonai.Scanner) -> Call:
     return Call(lambda: octmonai.restore(codes, cheap), lambda: rivals.generators(len(codes)))
 
 
+def _denoise(scanner: octmonai.Scanner) -> Call:
+    images = np.load("images.npy")
+    return Call(lambda: octmonai.denoise(images), lambda: rivals.non_local_means(images))
+
+
 def _pack(scanner: octmonai.Scanner, rate: float | None = None) -> Call:
     codes = np.load("fringes.npy")
     return Call(
@@ -75,6 +80,7 @@ def _classify(scanner: octmonai.Scanner) -> Call:
 _CALLS: dict[str, Callable[[octmonai.Scanner], Call]] = {
     "reconstruct": _reconstruct,
     "restore": _restore,
+    "denoise": _denoise,
     "pack": _pack,
     "pack --rate": lambda scanner: _pack(scanner, 2),
     "unpack": lambda _: Call(lambda: octmonai.unpack("packed.octz")),

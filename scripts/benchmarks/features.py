@@ -6,6 +6,7 @@ SIZES = {
     "one": (1, 200, 1024),
     "paper": (200, 200, 1024),
     "tenfold": (2000, 200, 1024),
+    "clinic": (1, 900, 900),
     "large": (512, 512, 2048),
     "1152": (64, 333, 1152),
     "1664": (64, 333, 1664),
@@ -36,6 +37,10 @@ FEATURES = {
     "restore": Feature(
         "restore fringes.npy --bits 5 --out out/images.npy",
         "lowbit_restoration inference --dataset_dir fringes.npy --bits 5",
+    ),
+    "denoise": Feature(
+        "denoise images.npy --out out/images.npy",
+        "speckle_denoising inference --dataset_dir images.npy",
     ),
     "convert": Feature("convert images.npy --out out/images.dcm", libraries="highdicom"),
     "pack": Feature("pack fringes.npy --out out/packed.octz"),

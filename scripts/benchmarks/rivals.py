@@ -106,3 +106,13 @@ def dijkstra_searches(images: np.ndarray, spacing_um: Any) -> Rival:
             dijkstra(graph(costs, steps), indices=starts, min_only=True, return_predecessors=True)
 
     return Rival("three graphs and SciPy's Dijkstra", job, len(images))
+
+
+def non_local_means(images: np.ndarray) -> Rival:
+    from skimage.restoration import denoise_nl_means
+
+    return Rival(
+        "scikit-image's non-local means",
+        lambda: denoise_nl_means(images[0], h=5, sigma=5.6),
+        len(images),
+    )

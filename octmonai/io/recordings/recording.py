@@ -19,7 +19,7 @@ from octmonai.signal.display import with_levels
 from octmonai.signal.noise import EXAMPLES, at_bits, with_measured_floor
 from octmonai.signal.quantisation import FULL_BITS, quantisation_db, truncate
 from octmonai.signal.repeats import average_repeats, check_repeats
-from octmonai.threads import Result, in_order
+from octmonai.threads import in_order
 
 _CHUNK_SAMPLES = 2**22
 
@@ -148,7 +148,9 @@ class Recording(Scans):
         alines = len(range(*self.layout.keep_alines or [self.files[0].shape[1]]))
         return len(self), self.scanner.depths, alines
 
-    def map(self, job: Callable[[np.ndarray], Result], bits: int | None) -> Iterator[Result]:
+    def map[Result](
+        self, job: Callable[[np.ndarray], Result], bits: int | None
+    ) -> Iterator[Result]:
         """`job` of each B-scan's codes truncated to `bits`, in order, on every core.
 
         A lost B-scan is its own background, whose image has no signal at all.
