@@ -2,7 +2,7 @@
 
     python scripts/train_shipped.py restorer --minutes 20 --out bundles/lowbit_restoration
 
-It is meant for a GPU with many cores beside it, and holds up to 20 GB of scenes in memory.
+It uses a GPU if there is one. The default number of scenes takes up to 20 GB of memory.
 """
 
 import argparse
