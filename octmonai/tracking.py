@@ -76,7 +76,7 @@ class Run:
     def log_picture(self, picture: np.ndarray, name: str) -> None:
         if self.client:
             self.client.log_image(
-                self.id, (255 * picture.clip(0, 1)).round().astype(np.uint8), name
+                self.id, (255 * np.nan_to_num(picture).clip(0, 1)).round().astype(np.uint8), name
             )
 
     def log_folder(self, folder: Path, name: str | None = None) -> None:

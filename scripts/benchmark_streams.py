@@ -45,7 +45,7 @@ def running(*arguments: object, stdin: Any = subprocess.PIPE) -> Iterator[Any]:
 
 def memory_mib(process: Any, which: str = "VmRSS") -> int:
     return (
-        int(Path(f"/proc/{process.pid}/status").read_text().split(f"{which}:")[1].split()[0])
+        int(Path(f"/proc/{process.pid}/status").read_text("utf-8").split(f"{which}:")[1].split()[0])
         // 1024
     )
 

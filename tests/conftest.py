@@ -18,6 +18,8 @@ from octmonai.classification.networks import Classifier
 from octmonai.cli import main
 from octmonai.io.profiles import save_scanner
 from octmonai.locations import CLASSIFICATION, RESTORATION, SYNTHESIS, config_files
+from octmonai.segment.thickness import label_map
+from octmonai.simulate.clinic import clinical_picture, clinical_scene
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.volumes import simulate_eye
 
@@ -207,3 +209,20 @@ def raw_profile(scanner, codes, tmp_path_factory):
     path = tmp_path_factory.mktemp("raw") / "raw.yaml"
     save_scanner(scanner.replace(dtype="uint16", alines=codes.shape[1]), path)
     return path
+
+
+@pytest.fixture(scope="session")
+def labelled(tmp_path_factory):
+    """Five simulated subjects' `images` and `labels`."""
+    folder, rng = tmp_path_factory.mktemp("labelled"), np.random.default_rng(3)
+    scenes = (clinical_scene(rng, (400, 256), 4, 12) for _ in range(99))
+    lines = ((scene, np.array(list(scene.boundaries.values()))) for scene in scenes)
+    whole = (pair for pair in lines if ((pair[1] > 0) & (pair[1] < 399)).all())
+    for subject, (scene, rows) in zip(range(5), whole, strict=False):
+        for kind, image in (
+            ("images", clinical_picture(rng, scene)),
+            ("labels", label_map(rows, 400)),
+        ):
+            (folder / kind / f"s{subject}").mkdir(parents=True)
+            Image.fromarray(np.uint8(image)).save(folder / kind / f"s{subject}/a.png")
+    return folder

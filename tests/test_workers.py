@@ -122,7 +122,7 @@ for name in {names}:
 
     def metadata():
         with safe_open(tmp_path / "killed" / LAST, "pt") as file:
-            return json.loads(file.metadata()["metadata"])
+            return json.loads(file.metadata()["facts"])
 
     with subprocess.Popen(job("killed"), stderr=subprocess.DEVNULL) as launcher:
         while not ((tmp_path / "killed" / LAST).exists() and metadata()["step"] >= 3):

@@ -49,9 +49,14 @@ class Restoration:
         found = self.model.restore_bscan(codes, self.scanner, self.texture_seed)
         if not uncertainty or found.deviation is None:
             return found
+        smooth = (
+            found
+            if self.texture_seed is None
+            else self.model.restore_bscan(codes, self.scanner, None)
+        )
         plain = reconstruct_bscan(codes, self.scanner)
-        deviation = allowing_for_reflectors(found.image, found.deviation, plain)
-        above = found.image - np.float32((self.scanner.noise_db or 0) + self.floor_doubt_db)
+        deviation = allowing_for_reflectors(smooth.image, found.deviation, plain)
+        above = smooth.image - np.float32((self.scanner.noise_db or 0) + self.floor_doubt_db)
         near_floor = 1 / (1 + np.exp(np.minimum(above * np.float32(NEPERS_PER_DB), 30)))
         return found._replace(deviation=np.hypot(deviation, self.floor_doubt_db * near_floor))
 

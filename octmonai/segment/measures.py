@@ -24,7 +24,7 @@ FLAGS = {
     "fovea_doubtful": "The retina is distorted, so its pit may not be the fovea. Give --fovea.",
 }
 _SPOILING = {"few_bits", "csi_jumps"}
-_MOST_DOUBT = 0.16  # of the thickness
+_MOST_DOUBT, _HOPELESS = 0.115, 0.25  # shares of the thickness
 _JUMP_UM, _JUMP_WITHIN_UM = 120, 400
 
 
@@ -68,7 +68,7 @@ def measure(
     flags, doubt = _flags(layers, found)
     if fovea and not given and _is_distorted(rows[fovea[0]], fovea[1]):
         flags, fovea = [*flags, "fovea_doubtful"], None
-    trusted = seen.any() and not _SPOILING & set(flags) and doubt < 2 * _MOST_DOUBT
+    trusted = seen.any() and not _SPOILING & set(flags) and doubt < _HOPELESS
     choroid = Choroid(
         float(thickness[seen].mean()) if trusted else np.nan,
         float(thickness[fovea]) if trusted and fovea else np.nan,

@@ -66,7 +66,7 @@ def _record_curves(run: Run, trainer: ConditionalTrainer, validator: Evaluator) 
 
     @trainer.on(Events.ITERATION_COMPLETED)
     def gather() -> None:
-        steps.append(trainer.state.output)
+        steps.append(trainer.state.output[0])
         if trainer.progress >= due_progress and time.monotonic() >= due_time:
             record({})
 

@@ -33,7 +33,7 @@ class Progress:
         best = self.checkpoints.best
         line = (
             f"{trainer.progress:4.0%}  epoch {trainer.state.epoch}  "
-            f"loss {trainer.state.output['loss']:.3f}  "
+            f"loss {trainer.state.output[0]['loss']:.3f}  "
             + (f"best {describe_score(best)}  " if best else "")
             + f"{tqdm.format_interval(trainer.seconds_left)} remaining"
         )

@@ -135,7 +135,7 @@ class ConditionalTrainer(Trainer):
         if self._elapsed >= self.budget:
             self.terminate()
 
-    def _iteration(self, engine: Any, batchdata: Batch) -> dict[str, float]:
+    def _iteration(self, engine: Any, batchdata: Batch) -> Any:
         torch.manual_seed(batchdata["seed"])
         for optimizer in self.optimizers.values():
             for group in optimizer.param_groups:
@@ -158,7 +158,7 @@ class ConditionalTrainer(Trainer):
                 "Lower learning_rate, and check the data."
             )
         self._advance()
-        return losses
+        return [losses]  # a list, as MONAI's handlers expect
 
     @contextmanager
     def _explaining_a_misfit(self, image: Tensor) -> Iterator[None]:

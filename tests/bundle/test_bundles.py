@@ -54,7 +54,7 @@ def missing_properties(configs, kind, request):
         given |= {"bits": 4} if name == "pix2pix" else {}
     elif model == "classifier":
         given["weights"] = fixture("resnet_weights")
-    else:
+    elif name != "speckle_denoising":
         given |= {"contrast": "dopu"} if model else {"bits": 4}
         if "UNetGenerator" in Path(configs[-1]).read_text():
             given["network_def::width"] = 4
@@ -211,7 +211,8 @@ def test_a_config_serves_a_bare_network_as_deploys_bundle_operator_asks(synthesi
     given = parser.get_parsed_content("preprocessing")({"image": torch.from_numpy(image)})
     network = torch.jit.script(load_model(synthesizer, "cpu").network)
     found = parser.get_parsed_content("inferer")(given["image"][None], network)
-    assert np.allclose(found[0, 1], synthesize(image, synthesizer)["dopu"], atol=0.01)
+    expected = synthesize(image, synthesizer)["dopu"]
+    assert np.asarray(found[0, 1]) == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -234,11 +235,19 @@ def test_monais_own_tracking_works_on_every_config(config, request, tmp_path):
         images = reconstruct(fixture("codes")[:1], fixture("scanner"))
         np.save(tmp_path / "a.npy", images)
         given["dataset_dir"] = str(tmp_path / "a.npy")
-    elif not model:
+    elif (name, config.stem) == (SEGMENTATION, "train"):
+        given |= {
+            "dataset_dir": str(fixture("labelled") / "images"),
+            "truth": str(fixture("labelled") / "labels"),
+        }
+    elif (name, config.stem) == ("speckle_denoising", "evaluate"):
+        given["scanner"] = fixture("scanner").replace(repeats=5)
+    elif not model and (name, config.stem) != ("speckle_denoising", "train"):
         given["bits"] = 5
     monai.bundle.run(config_file=str(config), tracking="mlflow", logging_file=False, **given)
     assert {path.suffix for path in (tmp_path / "out").rglob("*")} & {
         ".npy",
+        ".nii",
         ".csv",
         ".safetensors",
     }

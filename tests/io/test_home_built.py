@@ -36,8 +36,9 @@ def test_flyback_is_dropped_and_return_sweeps_are_turned(both, codes, scanner):
 
 @pytest.mark.parametrize(("function", "bits"), [(reconstruct, ()), (restore, (5,))])
 def test_depth_is_flipped_and_repeats_are_averaged(both, codes, scanner, function, bits):
-    power = 10 ** (function(codes[:4], scanner, *bits)[:, ::-1] / 10)
-    image = both(function, codes[:4], scanner.replace(flip_depth=True, repeats=2), *bits)
+    repeated = np.array([codes[0], codes[0] ^ 7, codes[5], codes[5] ^ 7])
+    power = 10 ** (function(repeated, scanner, *bits)[:, ::-1] / 10)
+    image = both(function, repeated, scanner.replace(flip_depth=True, repeats=2), *bits)
     assert np.allclose(image, 10 * np.log10((power[::2] + power[1::2]) / 2), atol=1e-3)
 
 

@@ -73,9 +73,9 @@ def test_side_files_and_pipes_are_kept(lab, refused):
     (lab / "x.png").write_bytes(b"a photograph")
     assert "x.png" in refused("calibrate", "s/a.npy", "--out", "x.yaml")
     assert not (lab / "x.yaml").exists()
-    os.mkfifo("pipe.nii")
-    assert "pipe" in refused("reconstruct", "s/a.npy", "--out", "pipe.nii", "--overwrite")
-    assert (lab / "pipe.nii").is_fifo()
+    os.mkfifo("pipe.yaml")
+    assert "pipe" in refused("calibrate", "s/a.npy", "--out", "pipe.yaml", "--overwrite")
+    assert (lab / "pipe.yaml").is_fifo()
 
 
 def test_of_two_batches_at_once_the_second_to_finish_is_refused(tmp_path):

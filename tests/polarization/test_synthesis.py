@@ -85,11 +85,11 @@ def test_a_short_training_beats_the_lookup_table_and_is_never_scored_on_its_own_
     cli(*given)
     with (tmp_path / "metrics.csv").open() as file:
         scores = {
-            (r["method"], r["contrast"], r["tissue"]): float(r["ssim"])
+            (r["method"], r["contrast"], r["tissue"]): float(r["coarse_mse"])
             for r in csv.DictReader(file)
         }
     for contrast in ("dopu", "retardation"):
-        assert scores["synthesizer", contrast, "all"] > scores["lookup", contrast, "all"]
+        assert scores["synthesizer", contrast, "all"] < scores["lookup", contrast, "all"]
     assert {"adipose", "stroma"} <= {tissue for _, _, tissue in scores}
     assert "Simulated images" in (tmp_path / "report.html").read_text("utf-8")
     assert "was trained on" in refused(*given, "--part", "all")

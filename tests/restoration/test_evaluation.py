@@ -78,9 +78,9 @@ def test_the_shipped_model_removes_ghost_layers():
 
 def test_the_faithfulness_command_writes_its_tables(cli, tmp_path):
     cli("evaluate", "faithfulness", "--bits", 5, "--eyes", 1, "--out", tmp_path)
-    assert len(read(tmp_path / "features.csv")) == 3 * 9
-    assert len(read(tmp_path / "ghosts.csv")) == 3 * 2
-    assert (tmp_path / "report.html").read_text("utf-8").count("<td>5</td>") == 2 * (9 + 2)
+    assert len(read(tmp_path / "features.csv")) == 4 * 9
+    assert len(read(tmp_path / "ghosts.csv")) == 4 * 2
+    assert (tmp_path / "report.html").read_text("utf-8").count("<td>5</td>") == 3 * (9 + 2)
 
 
 def test_another_programs_results_are_scored_beside_ours(cli, eye, codes, scanner, tmp_path):

@@ -3,15 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 from octmonai.io.images.file import ImageFile
 from octmonai.io.metadata import ImageMetadata
 from octmonai.io.recordings import Images
 from octmonai.segment.measures import measure
 from octmonai.segment.model import Layers
-from octmonai.segment.thickness import label_map
-from octmonai.simulate.clinic import clinical_picture, clinical_scene
 
 SPACING = (50, 4, 20)
 
@@ -65,22 +62,6 @@ def test_a_jumping_csi_is_flagged_and_not_measured():
     layers = phantom(lambda x, y: 200 + 220 * (x > 1), bscans=1)
     found = measure(layers._replace(doubt=np.ones((1, 331))))
     assert found.flags == ["csi_jumps"] and np.isnan(found.choroid.mean)
-
-
-@pytest.fixture(scope="module")
-def labelled(tmp_path_factory):
-    folder, rng = tmp_path_factory.mktemp("labelled"), np.random.default_rng(3)
-    scenes = (clinical_scene(rng, (400, 256), 4, 12) for _ in range(99))
-    lines = ((scene, np.array(list(scene.boundaries.values()))) for scene in scenes)
-    whole = (pair for pair in lines if ((pair[1] > 0) & (pair[1] < 399)).all())
-    for subject, (scene, rows) in zip(range(5), whole, strict=False):
-        for kind, image in (
-            ("images", 255 * clinical_picture(rng, scene)),
-            ("labels", label_map(rows, 400)),
-        ):
-            (folder / kind / f"s{subject}").mkdir(parents=True)
-            Image.fromarray(np.uint8(image)).save(folder / kind / f"s{subject}/a.png")
-    return folder
 
 
 def test_own_labels_train_and_score_a_segmenter(cli, labelled, tmp_path):

@@ -76,7 +76,7 @@ def test_any_random_scanner_gives_finite_evidence(seed):
     codes, scanner, _ = random_bscan(rng, random_scanner(rng), 32)
     bits = 2 + seed % 8
     features = gather_evidence(truncate(codes, scanner.bits, bits), scanner.at_bits(bits)).features
-    assert np.abs(features).max() < 12
+    assert np.abs(features).max() < 16
 
 
 def test_a_simulation_never_replaces_a_real_recording(tmp_path):

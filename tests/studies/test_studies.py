@@ -130,13 +130,13 @@ def test_the_polarization_study_classifies_only_subjects_that_no_generator_saw(
     )
     results = study_polarization(tmp_path, size, weights=resnet_weights)
     assert len(results["main"]["areas"]) == 7 and len(results["ablations"]) == 12
-    assert results["limit"]["areas"][3]["input"] == "retardation, measured"
+    assert {row["foretold"] for row in results["dial"]} == {0, 0.5, 0.95}
     assert len(results["second"]["similarity"]) == 12
     data = open_polarization(tmp_path / "models/main/fold0.csv")
     seen = load_model(tmp_path / "models/main/synthesizer_fold0").card.data["trained_on"].split()
     assert {case.part for n, case in enumerate(data.case_of) if data.mark(n) in seen} == {"train"}
     assert sum(case.part == "test" for case in data.cases) == 12
-    assert (tmp_path / "report.html").read_text("utf-8").count("Simulated images") == 3
+    assert (tmp_path / "report.html").read_text("utf-8").count("Simulated images") == 4
 
     few = Generators(open_polarization(cohort), tmp_path, size, {})
     assert few.held_out == list(range(20)) and len(few.folds) == 3
@@ -154,7 +154,7 @@ def test_the_papers_steps_can_be_run_one_by_one(eye, tmp_path, monkeypatch, requ
         folder.mkdir()
         (folder / "report.html").touch()
 
-    given = ["--minutes", 58, "--fringes", eye, "--steps"]
+    given = ["--minutes", 62, "--fringes", eye, "--steps"]
     for step in ("converters", "methods"):
         monkeypatch.setattr(papers, step, done_at_once)
         run(*given, step)

@@ -22,10 +22,11 @@ network_def: {_target_: octmonai.segment.networks.Segmenter, retina: [16, 32, 48
 network: {_target_: octmonai.segment.model.SegmenterModel.load, source: "@model", device: "@device"}
 choroid_def: {_target_: octmonai.segment.networks.ChoroidSegmenter, retina: [16, 32, 48, 64, 96], choroid: [32, 48, 64, 96, 96], refines_bm: true}
 
+loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.io.batches.image_volumes, inputs: "@dataset_dir", out: "@output_dir"}
-  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+  transform: $@loader
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
 postprocessing: {_target_: Compose, transforms: []}

@@ -20,10 +20,11 @@ device: {_target_: octmonai.models.hardware.default_device}
 network_def: {_target_: octmonai.restoration.networks.Restorer, widths: [32, 48, 64, 96, 96]}
 network: {_target_: octmonai.restoration.model.FringeModel.load, source: "@model", device: "@device"}
 
+loader: {_target_: octmonai.data.LoadFringesd, keys: image, scanner: "@scanner", background: "@background"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.io.batches.one_volume, inputs: "@dataset_dir"}
-  transform: {_target_: octmonai.data.LoadFringesd, keys: image, scanner: "@scanner", background: "@background"}
+  transform: $@loader
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
 postprocessing: {_target_: Compose, transforms: []}

@@ -19,10 +19,11 @@ device: {_target_: octmonai.models.hardware.default_device}
 network_def: {_target_: octmonai.polarization.networks.Synthesizer}
 network: {_target_: octmonai.polarization.model.Synthesizers.load, sources: "@model", device: "@device"}
 
+loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.polarization.files.intensity_volumes, inputs: "@dataset_dir", out: "@output_dir"}
-  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+  transform: $@loader
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
 postprocessing: {_target_: Compose, transforms: []}

@@ -18,10 +18,11 @@ device: {_target_: octmonai.models.hardware.default_device}
 network_def: {_target_: octmonai.denoising.networks.Denoiser, widths: [16, 32, 48, 64]}
 network: {_target_: octmonai.denoising.model.DenoiserModel.load, source: "@model", device: "@device"}
 
+loader: {_target_: octmonai.data.LoadScansd, keys: image, scanner: "@scanner", background: "@background", series: "@series"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.io.batches.one_volume, inputs: "@dataset_dir"}
-  transform: {_target_: octmonai.data.LoadScansd, keys: image, scanner: "@scanner", background: "@background", series: "@series"}
+  transform: $@loader
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
 postprocessing: {_target_: Compose, transforms: []}

@@ -15,10 +15,11 @@ device: {_target_: octmonai.models.hardware.default_device}
 network_def: {_target_: octmonai.classification.networks.Classifier}
 network: {_target_: octmonai.classification.model.ClassifierModel.load, source: "@model", device: "@device"}
 
+loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.classification.files.image_files, inputs: "@dataset_dir"}
-  transform: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+  transform: $@loader
 # A volume streams, so these transform one B-scan at a time: "image", and the results.
 preprocessing: {_target_: Compose, transforms: []}
 postprocessing: {_target_: Compose, transforms: []}
