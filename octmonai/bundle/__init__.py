@@ -3,10 +3,10 @@
 from typing import Any
 
 from octmonai.bundle.engine import ModelInferer, VolumeEvaluator
-from octmonai.bundle.running import Launch, run_bundle
+from octmonai.bundle.running import BundleRun, run_bundle
 from octmonai.errors import InputError, print_errors_as_one_line
 
-__all__ = ["Launch", "ModelInferer", "VolumeEvaluator", "run_bundle"]
+__all__ = ["BundleRun", "ModelInferer", "VolumeEvaluator", "run_bundle"]
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from octmonai.errors import InputError, suggestion
 from octmonai.scanner.keys import describe
 
-# Read by `Launch`, or harmless where a method has no use for them.
+# Read by `BundleRun`, or harmless where a method has no use for them.
 _ALWAYS_USED = ("seed", "overwrite", "network_def", "device", "max_minutes")
 _SECTIONS = ("train", "validate")
 _MONAI_IDS = {"_meta_", "finalize", "imports", *DEFAULT_MLFLOW_SETTINGS["configs"]}  # type: ignore[misc]

@@ -17,12 +17,12 @@ from monai.utils import set_determinism
 from octmonai.bundle.checks import check_ids, check_unused, check_values, used_ids
 from octmonai.errors import InputError, explain, print_errors_as_one_line
 from octmonai.garbage import keep_what_is_loaded
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 from octmonai.locations import bundle_path
 from octmonai.models.registry import network_name
 
 
-class Launch:
+class BundleRun:
     """One run of a config of the shipped bundle `bundle`, or of a trained copy of it."""
 
     def __init__(self, bundle: str) -> None:

@@ -20,7 +20,7 @@ from octmonai.classification.roc import (
 from octmonai.classification.training import cross_validate
 from octmonai.data.subjects import rotations, split_cases, subjects_per_class
 from octmonai.errors import InputError
-from octmonai.evaluation.held_out import held_out
+from octmonai.evaluation.held_out import choose_scored
 from octmonai.evaluation.rendering import REPORT, origin, write_report
 from octmonai.evaluation.reporting import reporting
 from octmonai.io.names import name_key
@@ -54,14 +54,14 @@ def evaluate_classifier(
         loaded.check_scale(file)
     _check_testable(images)
     if folds is None:
-        _, scored, description = held_out(
+        _, scored, description = choose_scored(
             images, [loaded], part, split, partial(split_cases, images, test=0.3)
         )
     else:
         turns, classes = _folds(images, loaded, folds), [str(class_of[c]) for c in images.classes]
         scored = sorted(index for turn in turns for index in turn.test)
         description = f"{len(scored)} B-scans, cross-validated by subject in {folds} folds"
-    scored = [n for n in scored if images.case_of[n].subject not in images.untestable]
+    scored = [n for n in scored if images.case_of[n].subject not in images.seen_by_synthesizer]
     if not scored:
         raise InputError(
             f"all that {images} has in that part trained the synthesizer. Score the test part."
@@ -123,7 +123,7 @@ def evaluate_classifier(
 
 
 def _check_testable(images: LabelledImages) -> None:
-    free = {case.label for case in images.cases if case.subject not in images.untestable}
+    free = {case.label for case in images.cases if case.subject not in images.seen_by_synthesizer}
     if spent := sorted(set(images.classes) - free):
         raise InputError(
             f"every {spent[0]} subject of {images} trained the synthesizer, so none can test its "

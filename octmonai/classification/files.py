@@ -12,7 +12,7 @@ from octmonai.io.batches import one_volume
 from octmonai.io.each import Writer, process
 from octmonai.io.images import IMAGE_SUFFIXES, open_image_file
 from octmonai.io.images.file import ImageFile
-from octmonai.io.marks import Kind, check_replaceable
+from octmonai.io.overwriting import Kind, check_replaceable
 from octmonai.io.recordings.cases import open_single
 from octmonai.io.recordings.finding import Paths, all_files
 from octmonai.io.recordings.images import Images

@@ -12,7 +12,7 @@ from octmonai.cli import imaging, learning, packing, polarization, setup, studie
 from octmonai.cli.options import Parser
 from octmonai.errors import explain, print_notes
 from octmonai.garbage import exit_quickly
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 
 
 def build_parser() -> Parser:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from octmonai.garbage import keep_what_is_loaded
-from octmonai.io.marks import may_overwrite
+from octmonai.io.overwriting import may_overwrite
 from octmonai.locations import config_files
 
 _BACKGROUND = "recordings without the sample, subtracted instead of the mean A-line"

@@ -33,7 +33,7 @@ def info(inputs: list[Path], scanner: Path | None, out: Path | None) -> None:
     from octmonai.io.each import for_each, raise_if_failed
     from octmonai.io.fringes import FRINGE_SUFFIXES
     from octmonai.io.images import IMAGE_SUFFIXES
-    from octmonai.io.marks import may_overwrite
+    from octmonai.io.overwriting import may_overwrite
     from octmonai.io.profiles import save_scanner
     from octmonai.io.recordings.finding import all_files
     from octmonai.io.recordings.proposals import merged

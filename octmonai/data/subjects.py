@@ -31,7 +31,9 @@ def split_cases(
         note(f"{cases} is split by position, so its scores say nothing about new subjects.")
     strata = _strata(cases, everything, by)
     for groups in strata:  # the last are tested
-        groups.sort(key=lambda group: cases.case_of[group[0]].subject not in cases.untestable)
+        groups.sort(
+            key=lambda group: cases.case_of[group[0]].subject not in cases.seen_by_synthesizer
+        )
     return _only_testable(cases, _deal(by, strata, (1 - test, 1), validation))
 
 
@@ -48,7 +50,7 @@ def rotations(
 
 def _only_testable(cases: Cases, split: Split) -> Split:
     """Subjects that trained the synthesizer of their images move from the test part to training."""
-    moved = {n for n in split.test if cases.case_of[n].subject in cases.untestable}
+    moved = {n for n in split.test if cases.case_of[n].subject in cases.seen_by_synthesizer}
     test = [n for n in split.test if n not in moved]
     return split._replace(train=sorted([*split.train, *moved]), test=test)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from octmonai.deploy.packaging import copy_model, save_application
 from octmonai.errors import InputError, suggestion
 from octmonai.io.atomic import check_empty, staging
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 from octmonai.io.recordings.finding import Paths, as_paths
 from octmonai.locations import DENOISING, RESTORATION, SEGMENTATION, bundle_path
 from octmonai.models.graphs import SUFFIXES, save_graphs

@@ -12,7 +12,7 @@ from octmonai.models.model import Model
 PARTS = ("test", "validation", "all")
 
 
-def held_out(
+def choose_scored(
     scans: Scans, models: Sequence[Model], part: str, by: str, split: Callable[[str], Split]
 ) -> tuple[list[int], list[int], str]:
     """The B-scans that baselines are fitted on, those that are scored, and words for the latter."""

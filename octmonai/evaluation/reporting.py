@@ -11,7 +11,7 @@ from typing import Any
 from octmonai import workers
 from octmonai.evaluation.rendering import REPORT
 from octmonai.io.atomic import protect, staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.tracking import Run, tracked
 
 _SCORES = "scores.csv"  # names subjects and their files, so it is never sent to MLflow

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from octmonai.errors import InputError
-from octmonai.io.marks import Kind, check_replaceable, may_overwrite, write_marks
+from octmonai.io.overwriting import Kind, check_replaceable, may_overwrite, write_marks
 
 _PARTIAL = ".octmonai-partial"
 _ABANDONED_SECONDS = 7 * 86400  # of another machine's stage, whose lock may not show here

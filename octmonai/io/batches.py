@@ -19,7 +19,7 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.images.dicom import open_dicom
 from octmonai.io.images.dicom_header import is_dicom
-from octmonai.io.marks import is_image_result, made_from, overwriting
+from octmonai.io.overwriting import is_image_result, made_from, overwriting
 from octmonai.io.recordings.finding import Paths, all_files, as_paths, bare_name
 
 _RECEIPTS = ".octmonai-done"

@@ -14,7 +14,7 @@ from typing import IO, Any
 import numpy as np
 
 from octmonai.errors import InputError, reading
-from octmonai.io.stored import REMEDY, Index, Stored, kept, plain_values
+from octmonai.io.stored import REMEDY, Index, StoredArray, kept, plain_values
 
 MAX_UNPACKED_BYTES = 2**36
 
@@ -27,7 +27,7 @@ class SeveralArraysError(InputError):
         self.names = names
 
 
-def open_stored(path: Path, variable: str | None = None) -> Stored:
+def open_stored(path: Path, variable: str | None = None) -> StoredArray:
     suffix = next(suffix for suffix in _OPENERS if path.name.lower().endswith(suffix))
     with reading(path, REMEDY):
         stored = _OPENERS[suffix](path, variable)
@@ -60,20 +60,20 @@ def _unpacked(source: IO[bytes] | gzip.GzipFile, size: int) -> Callable[[], Path
     return lambda: Path(folder.name, "array")
 
 
-def _numpy(path: Path, name: str, source: Callable[[], Path]) -> Stored:
+def _numpy(path: Path, name: str, source: Callable[[], Path]) -> StoredArray:
     array = np.lib.format.open_memmap(source(), "r")
     flipped = np.isfortran(array)
     shape = array.shape[::-1] if flipped else array.shape
-    return Stored(
+    return StoredArray(
         path, name, shape, plain_values(source, array.offset, array.dtype, shape), flipped
     )
 
 
-def _npy(path: Path, _: str | None) -> Stored:
+def _npy(path: Path, _: str | None) -> StoredArray:
     return _numpy(path, "NumPy", lambda: path)
 
 
-def _npz(path: Path, variable: str | None) -> Stored:
+def _npz(path: Path, variable: str | None) -> StoredArray:
     with zipfile.ZipFile(path) as archive:
         shapes = {}
         for name in (name for name in archive.namelist() if name.endswith(".npy")):
@@ -91,7 +91,7 @@ def _npz(path: Path, variable: str | None) -> Stored:
     return _numpy(path, "NumPy archive", copy)
 
 
-def _hdf5(path: Path, variable: str | None) -> Stored:
+def _hdf5(path: Path, variable: str | None) -> StoredArray:
     import h5py
 
     shapes = {}
@@ -112,10 +112,12 @@ def _hdf5(path: Path, variable: str | None) -> Stored:
             return file[name][at]
 
     matlab = path.suffix.lower() == ".mat"
-    return Stored(path, "MATLAB 7.3" if matlab else "HDF5", shapes[name], fetch, matlab, chunked)
+    return StoredArray(
+        path, "MATLAB 7.3" if matlab else "HDF5", shapes[name], fetch, matlab, chunked
+    )
 
 
-def _matlab(path: Path, variable: str | None) -> Stored:
+def _matlab(path: Path, variable: str | None) -> StoredArray:
     import scipy.io
 
     if scipy.io.matlab.matfile_version(path)[0] == 2:
@@ -129,10 +131,10 @@ def _matlab(path: Path, variable: str | None) -> Stored:
     def array() -> np.ndarray:  # the old format holds at most 2 GiB, and can only be read whole
         return scipy.io.loadmat(path, variable_names=[name])[name].T
 
-    return Stored(path, "MATLAB", shapes[name][::-1], lambda at: kept(array)[at], True)
+    return StoredArray(path, "MATLAB", shapes[name][::-1], lambda at: kept(array)[at], True)
 
 
-def _tiff(path: Path, _variable: str | None) -> Stored:
+def _tiff(path: Path, _variable: str | None) -> StoredArray:
     import tifffile
 
     def opened() -> Any:
@@ -156,17 +158,17 @@ def _tiff(path: Path, _variable: str | None) -> Stored:
     if len(file.series) == 1 and series.dataoffset is not None:
         shape = (series.size // page.size, *page.shape)
         dtype, offset = series.dtype.newbyteorder(file.byteorder), series.dataoffset
-        return Stored(path, "TIFF", shape, plain_values(lambda: path, offset, dtype, shape))
+        return StoredArray(path, "TIFF", shape, plain_values(lambda: path, offset, dtype, shape))
     if any(other.shape != page.shape for other in file.pages):
         raise InputError(f"{path} has pages of different sizes. Save one stack in each file.")
 
     def fetch(at: Index) -> np.ndarray:
         return np.stack([page.asarray() for page in kept(opened).pages[at[0]]])[:, *at[1:]]
 
-    return Stored(path, "TIFF", (len(file.pages), *page.shape), fetch)
+    return StoredArray(path, "TIFF", (len(file.pages), *page.shape), fetch)
 
 
-def _nifti(path: Path, _: str | None) -> Stored:
+def _nifti(path: Path, _: str | None) -> StoredArray:
     import nibabel
 
     proxy: Any = nibabel.load(path).dataobj  # type: ignore[attr-defined]
@@ -181,14 +183,14 @@ def _nifti(path: Path, _: str | None) -> Stored:
         return read(at) * np.float32(proxy.slope) + np.float32(proxy.inter)
 
     fetch = read if (proxy.slope, proxy.inter) == (1, 0) else scaled
-    return Stored(path, "NIfTI", proxy.shape[::-1], fetch, True)
+    return StoredArray(path, "NIfTI", proxy.shape[::-1], fetch, True)
 
 
-def _picture(path: Path, _: str | None) -> Stored:
+def _picture(path: Path, _: str | None) -> StoredArray:
     from octmonai.io.images.pictures import open_picture
 
     (file,) = open_picture(path)
-    return Stored(path, file.format, file.shape[1:], lambda at: file.read(0)[at])
+    return StoredArray(path, file.format, file.shape[1:], lambda at: file.read(0)[at])
 
 
 _OPENERS = {

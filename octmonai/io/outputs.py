@@ -12,8 +12,8 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import protect, staging
-from octmonai.io.marks import IMAGE
 from octmonai.io.metadata import ImageMetadata, IntensityScale
+from octmonai.io.overwriting import IMAGE
 from octmonai.io.pipes import is_pipe, pipe_writer
 from octmonai.io.recordings import Images, Recording
 from octmonai.io.writers import (

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.io.atomic import staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.scanner import Scanner
 from octmonai.scanner.checks import TABLES
 

@@ -21,7 +21,7 @@ Fetch = Callable[[Index], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArray:
     """`shape` is in the order of storage: the first axis changes slowest."""
 
     path: Path

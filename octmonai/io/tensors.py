@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 from octmonai.errors import InputError, reading
 from octmonai.io.atomic import atomic
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 
 _CHECKSUM = "crc32"
 

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.models.card import public_card
 from octmonai.models.model import Model
 

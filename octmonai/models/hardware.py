@@ -1,4 +1,4 @@
-"""Where networks run, and in which precision."""
+"""The device that torch uses, and its precision."""
 
 import ctypes
 import os

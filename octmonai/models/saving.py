@@ -18,7 +18,7 @@ from torch import Tensor
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import atomic, staging
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 from octmonai.io.tensors import save_tensors
 from octmonai.locations import bundle_path
 from octmonai.models.card import CARD, WEIGHTS, ModelCard, public_card

@@ -15,8 +15,8 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.fringes.headerless import PACKINGS, frame_layout
 from octmonai.io.fringes.headerless import unpack as unpack_bytes
 from octmonai.io.fringes.thorlabs import RAW_MAGIC
-from octmonai.io.marks import Kind, check_replaceable
 from octmonai.io.octz import MAGIC, PROFILE, SUFFIX, Form, make_record
+from octmonai.io.overwriting import Kind, check_replaceable
 from octmonai.io.pipes import POLL_SECONDS, STOPPED, chunks, is_pipe, name_of, pipe_writer
 from octmonai.io.recordings.finding import files_under
 from octmonai.io.recordings.opening import Profile, load_profile

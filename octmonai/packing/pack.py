@@ -12,8 +12,8 @@ import numpy as np
 
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
-from octmonai.io.marks import Kind, overwriting
 from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
+from octmonai.io.overwriting import Kind, overwriting
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.opening import Profile
 from octmonai.packing.codec.lossless import encode_lossless

@@ -7,8 +7,8 @@ import numpy as np
 
 from octmonai.errors import InputError, naming_file, note
 from octmonai.io.atomic import staging
-from octmonai.io.marks import check_replaceable
 from octmonai.io.octz import name_bscans
+from octmonai.io.overwriting import check_replaceable
 from octmonai.io.pipes import STOPPED, ending_cleanly, is_live, is_pipe, name_of, pipe_writer
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.sidecars import profile_beside

@@ -10,7 +10,7 @@ import numpy as np
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import protect, staging
 from octmonai.io.fringes.headerless import HEADERLESS_SUFFIXES
-from octmonai.io.marks import Kind, overwriting
+from octmonai.io.overwriting import Kind, overwriting
 from octmonai.io.recordings.packed import PackedFile
 from octmonai.io.recordings.sidecars import profile_beside, references_beside
 from octmonai.io.writers.arrays import start_npy

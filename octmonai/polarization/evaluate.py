@@ -11,7 +11,7 @@ import torch
 from octmonai import workers
 from octmonai.data.subjects import split_cases
 from octmonai.errors import InputError
-from octmonai.evaluation.held_out import held_out, model_names
+from octmonai.evaluation.held_out import choose_scored, model_names
 from octmonai.evaluation.rendering import REPORT, origin, write_report
 from octmonai.evaluation.reporting import metric_name, reporting
 from octmonai.io.tables import write_csv
@@ -35,7 +35,7 @@ from octmonai.polarization.scores import (
     score_squares,
     summarise_squares,
 )
-from octmonai.polarization.transforms import Squares
+from octmonai.polarization.transforms import SquareCrops
 
 
 def evaluate_synthesis(
@@ -56,10 +56,12 @@ def evaluate_synthesis(
         check_scale(model, data.levels, data)
         check_optics(model.card.data.get("optics", {}), data.optics, data)
         methods[name] = partial(_apply, model)
-    fitted_on, scored, description = held_out(data, loaded, part, split, partial(split_cases, data))
+    fitted_on, scored, description = choose_scored(
+        data, loaded, part, split, partial(split_cases, data)
+    )
     title = f"evaluate {', '.join(methods)}"
     with reporting(folder, data.inputs, SYNTHESIS, title, settings) as (stage, run):
-        methods[LOOKUP], squares = fit_lookup(data, fitted_on), Squares(data, scored)
+        methods[LOOKUP], squares = fit_lookup(data, fitted_on), SquareCrops(data, scored)
         rows = score_squares(squares, methods)
         if not rows:
             raise InputError(f"{data} shows no tissue in that part. Check its scale and range.")

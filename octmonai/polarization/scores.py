@@ -17,7 +17,7 @@ from octmonai.io.tables import as_text
 from octmonai.metrics import blanked_ssim, corr2, coverage, ssim_map
 from octmonai.polarization.cohorts import PolarizationSet
 from octmonai.polarization.model import Estimate
-from octmonai.polarization.transforms import Squares
+from octmonai.polarization.transforms import SquareCrops
 from octmonai.signal.contrasts import CONTRASTS, overlay
 from octmonai.signal.picking import evenly
 from octmonai.simulate.tissues import NAMES
@@ -40,7 +40,7 @@ def fit_lookup(data: PolarizationSet, indices: Sequence[int]) -> Method:
         return level * _DEPTHS + depth.clip(0, _DEPTHS - 1)
 
     sums = np.zeros((len(data.contrasts) + 1, _LEVELS * _DEPTHS))  # the mask's sum is the count
-    for item in Squares(data, data.spread(indices, _FITTED_BSCANS)):
+    for item in SquareCrops(data, data.spread(indices, _FITTED_BSCANS)):
         mask = item["label"][-1] > 0
         inside = cells(item)[mask]
         sums += [np.bincount(inside, own[mask], sums.shape[1]) for own in item["label"]]
@@ -49,7 +49,7 @@ def fit_lookup(data: PolarizationSet, indices: Sequence[int]) -> Method:
     return lambda item: dict(zip(data.contrasts, map(Estimate, table[:, cells(item)]), strict=True))
 
 
-def score_squares(squares: Squares, methods: Mapping[str, Method]) -> list[Row]:
+def score_squares(squares: SquareCrops, methods: Mapping[str, Method]) -> list[Row]:
     def rows_of(item: Item) -> list[Row]:
         results = {name: method(item) for name, method in methods.items()}
         return list(score_square(squares.data, item, results))
@@ -112,7 +112,7 @@ def _regions(data: PolarizationSet, item: Item) -> dict[str, np.ndarray]:
     return {name: own for name, own in regions.items() if own.sum() >= _FEWEST_PIXELS}
 
 
-def draw_gallery(squares: Squares, methods: Mapping[str, Method], count: int = 4) -> bytes:
+def draw_gallery(squares: SquareCrops, methods: Mapping[str, Method], count: int = 4) -> bytes:
     """Some squares' intensity, then each contrast as measured and as each method has it."""
     data, items = squares.data, [squares[index] for index in evenly(len(squares), count)]
     lines = [_panels(item, data.contrasts, methods) for item in items]

@@ -15,7 +15,7 @@ from octmonai.signal.contrasts import SPAN_DB, SQUARE, two_squares
 _ONE_CHANNEL_FLOOR_DB = 3.84  # how far its median noise lies under that of two channels' sum
 
 
-class Squares(LazyItems):
+class SquareCrops(LazyItems):
     """The second paper's preparation: two squares of each B-scan in `indices`, less its margins.
 
     `"image"` is the intensity picture, and `"label"` each of `contrasts` followed by the mask.

@@ -16,7 +16,7 @@ from monai.utils import ensure_tuple
 
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, naming_file, without_notes
-from octmonai.evaluation.held_out import held_out, model_names
+from octmonai.evaluation.held_out import choose_scored, model_names
 from octmonai.evaluation.summary import BASELINES, PAPER_BITS
 from octmonai.io.images import IMAGE_SUFFIXES
 from octmonai.io.recordings import Recording
@@ -73,7 +73,7 @@ def plan_evaluation(
     """
     loaded = [FringeModel.load(folder, device) for folder in ensure_tuple(models or None)]
     split_by = partial(split_recording, recording)
-    fitted_on, scored, description = held_out(recording, loaded, part, split, split_by)
+    fitted_on, scored, description = choose_scored(recording, loaded, part, split, split_by)
 
     # As `restore` measures it. Coarse codes with repeats show it only in their average.
     recording.measure_floor()

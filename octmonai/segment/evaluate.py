@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from octmonai import workers
 from octmonai.errors import InputError
-from octmonai.evaluation.held_out import held_out, model_names
+from octmonai.evaluation.held_out import choose_scored, model_names
 from octmonai.evaluation.rendering import REPORT, encode, plain, write_report
 from octmonai.evaluation.reporting import metric_name, reporting, scores_of
 from octmonai.evaluation.summary import Row
@@ -56,7 +56,7 @@ def evaluate_images(
     """
     scans, loaded = LabelledScans(images, truth), [SegmenterModel.load(m, device) for m in models]
     known = any(model.card.data.get("fingerprint") == scans.fingerprint() for model in loaded)
-    _, scored, description = held_out(
+    _, scored, description = choose_scored(
         scans, loaded, part if known else "all", "auto", lambda _: scans.split()
     )
     sizes = {index: spacing_of(scans.bscans[index][0], pixel_um)[1] for index in scored}

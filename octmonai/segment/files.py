@@ -16,7 +16,7 @@ from octmonai.io.atomic import staging
 from octmonai.io.batches import image_volumes
 from octmonai.io.boundaries import write_boundaries
 from octmonai.io.each import Writer, process
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.images import open_images
 from octmonai.io.tables import as_text, write_csv
@@ -25,7 +25,7 @@ from octmonai.io.writers.pictures import chosen_overlays
 from octmonai.io.writers.volume import Volume
 from octmonai.models.model import Prediction, Source
 from octmonai.segment.etdrs import draw_grid
-from octmonai.segment.labels import Drawn, table_name
+from octmonai.segment.labels import DrawnBoundaries, table_name
 from octmonai.segment.measures import FLAGS, WINDOW_UM, Measures, measure
 from octmonai.segment.model import Layers, SegmenterModel
 from octmonai.segment.scans import Spacing
@@ -194,8 +194,8 @@ def summary(name: str, found: Measures, window_um: float = WINDOW_UM) -> dict[st
     }
 
 
-def drawn_for(boundaries: Path | None, inputs: Paths, out: Path) -> Drawn | None:
-    return Drawn(boundaries, image_volumes(inputs, out)) if boundaries else None
+def drawn_for(boundaries: Path | None, inputs: Paths, out: Path) -> DrawnBoundaries | None:
+    return DrawnBoundaries(boundaries, image_volumes(inputs, out)) if boundaries else None
 
 
 def save_segmentation(

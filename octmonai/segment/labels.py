@@ -22,7 +22,7 @@ from octmonai.io.recordings.scans import Scans, Split
 RETINA, CHOROID = 1, 2
 
 
-class Drawn:
+class DrawnBoundaries:
     """Those in `source` for the volumes `items`, whose label images have the same relative
     paths."""
 
@@ -125,7 +125,7 @@ class LabelledScans(Scans):
                 "no labels are given. Name a boundaries.csv or a folder of them as --truth."
             )
         items = image_volumes(images, truth)
-        drawn = Drawn(truth, items)
+        drawn = DrawnBoundaries(truth, items)
         self.bscans: list[tuple[Images, int, np.ndarray]] = []
         self.names: list[str] = []
         files = []

@@ -25,7 +25,7 @@ FLAGS = {
 }
 _SPOILING = {"few_bits", "csi_jumps"}
 _MOST_DOUBT, _HOPELESS = 0.115, 0.25  # shares of the thickness
-_JUMP_UM, _JUMP_WITHIN_UM = 120, 400
+_JUMP_UM, _JUMP_SHARE, _JUMP_WITHIN_UM = 120, 0.4, 400
 
 
 class Measures(NamedTuple):
@@ -115,10 +115,13 @@ def _flags(layers: Layers, found: float) -> tuple[list[str], float]:
     )
     if doubts is not None:
         seen = np.isfinite(thickness + doubts)
-        doubt = float(doubts[seen].sum() / thickness[seen].sum()) if seen.any() else 1.0
+        doubt = float(doubts[seen].sum() / thickness[seen].sum()) if seen.any() else 0.0
         reach = max(round(_JUMP_WITHIN_UM / lateral_um) if lateral_um else rows.shape[2] // 16, 1)
         jump = _JUMP_UM / (depth_um or 2000 / images.shape[1])
-        jumps = [_largest_jump(line, reach) > jump for line in thickness]
+        if seen.any():  # a thick choroid ends steeply at the disc
+            jump = max(jump, _JUMP_SHARE * float(np.median(thickness[seen])))
+        lines = np.where(seen, thickness, np.nan)
+        jumps = [_largest_jump(line, reach) > jump for line in lines]
         raised |= {
             "csi_jumps": fmean(jumps) > 0.2,
             "csi_missing": found < 0.75,

@@ -12,7 +12,7 @@ from octmonai.io.metadata import IntensityScale
 from octmonai.io.recordings.images import Images
 from octmonai.locations import SEGMENTATION
 from octmonai.models.model import Model, Prediction, Signature, Source
-from octmonai.segment.labels import Drawn
+from octmonai.segment.labels import DrawnBoundaries
 from octmonai.segment.scans import Networks, Spacing, segment_scans
 from octmonai.signal.display import looks_linear
 
@@ -26,7 +26,7 @@ class Layers(NamedTuple):
     images: Images
     rows: np.ndarray  # (bscan, boundary, aline)
     spacing_um: Spacing
-    doubt: np.ndarray | None = None  # the CSI's expected error (bscan, aline), unless it was drawn
+    doubt: np.ndarray | None = None  # the CSI's expected error (bscan, aline); NaN if drawn
     fovea: tuple[int, int] | None = None  # B-scan and A-line, if the user gave it
 
 
@@ -61,7 +61,7 @@ class SegmenterModel(Model):
         self,
         scans: Images,
         pixel_um: Sequence[float] | None = None,
-        drawn: Drawn | None = None,
+        drawn: DrawnBoundaries | None = None,
         **_: Any,
     ) -> Prediction:
         """Each B-scan has `"pred"`, its boundaries. Those that are `drawn` for it are taken
@@ -71,9 +71,12 @@ class SegmenterModel(Model):
         if rows is None or missing.all():
             layers = self.layers(scans, pixel_um)
         else:
-            if missing.any():
-                rows[missing] = self.layers(scans, pixel_um).rows[missing]
             layers = Layers(scans, rows, spacing_of(scans, pixel_um))
+            if missing.any():
+                found = self.layers(scans, pixel_um)
+                assert found.doubt is not None
+                rows[missing], found.doubt[~missing] = found.rows[missing], np.nan
+                layers = layers._replace(doubt=found.doubt)
         return Prediction(
             scans, ({"pred": own} for own in layers.rows), layers._replace(fovea=fovea)
         )

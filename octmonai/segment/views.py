@@ -35,7 +35,7 @@ def on_grid(
     if lateral_um:
         octaves = round(math.log2(2 * lateral_um / LATERAL_UM))
     else:  # most scans are 5 to 13 mm wide
-        octaves = max(math.ceil(math.log2(400 / alines)), 0) + min(
+        octaves = max(math.ceil(math.log2(350 / alines)), 0) + min(
             math.floor(math.log2(1100 / alines)), 0
         )
     size = (

@@ -11,7 +11,7 @@ from octmonai._kernels.fft import fast_size
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.profiles import save_scanner
 from octmonai.io.writers.arrays import start_npy
 from octmonai.scanner import Scanner

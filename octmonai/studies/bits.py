@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from octmonai.data.splits import split_recording
 from octmonai.errors import InputError, naming_file
 from octmonai.evaluation.faithfulness import Method
-from octmonai.evaluation.held_out import held_out
+from octmonai.evaluation.held_out import choose_scored
 from octmonai.evaluation.rendering import REPORT, encode, origin, write_report
 from octmonai.evaluation.summary import Row
 from octmonai.io.atomic import protect, staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.recordings import Recording
 from octmonai.io.tables import write_csv
 from octmonai.metrics import psnr, ssim
@@ -57,7 +57,7 @@ def study_bits(
     protect(recording.inputs, out / "designs.csv", out / REPORT)
     part = "test" if len(recording) >= 3 * recording.repeats else "all"
     split = partial(split_recording, recording)
-    fitted_on, scored, description = held_out(recording, [loaded], part, "auto", split)
+    fitted_on, scored, description = choose_scored(recording, [loaded], part, "auto", split)
     scanner = recording.scanner_with_levels(fitted_on, noise=True)
     with naming_file(recording):
         loaded.prepare(scanner, depths[0])

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from octmonai.errors import InputError, naming_file, note
 from octmonai.io.atomic import protect, staging
 from octmonai.io.fringes import FRINGE_SUFFIXES
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.profiles import profile_files, save_scanner
 from octmonai.io.recordings import Recording, open_recording
 from octmonai.io.recordings.blanks import partners

@@ -28,7 +28,7 @@ from octmonai.polarization.scores import (
     score_square,
     summarise_squares,
 )
-from octmonai.polarization.transforms import Squares
+from octmonai.polarization.transforms import SquareCrops
 from octmonai.signal.contrasts import CONTRASTS
 
 PAPER_GAPS = {"dopu": 0.015, "retardation": 0.023}
@@ -36,7 +36,7 @@ INTENSITY, MEASURED = "plain intensity", "measured"
 
 
 def assess(
-    squares: Squares, methods: Mapping[str, Method], network: Classifier, embed: bool = True
+    squares: SquareCrops, methods: Mapping[str, Method], network: Classifier, embed: bool = True
 ) -> dict[str, Any]:
     """Similarity, speed and pictures; and with two classes, their ROC curves and t-SNE."""
     data, rows = squares.data, list[dict[str, Any]]()
@@ -72,7 +72,7 @@ def assess(
 
 
 def _classification(
-    squares: Squares, features: dict[tuple[str, str], torch.Tensor], embed: bool
+    squares: SquareCrops, features: dict[tuple[str, str], torch.Tensor], embed: bool
 ) -> dict[str, Any]:
     data, bscans = squares.data, np.repeat(squares.indices, 2)
     cases = [data.case_of[index] for index in bscans]

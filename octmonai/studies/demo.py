@@ -10,7 +10,7 @@ from octmonai.denoising.files import DenoisingWriter
 from octmonai.denoising.model import DenoiserModel, denoise
 from octmonai.evaluation.rendering import encode
 from octmonai.io.atomic import atomic, check_empty
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 from octmonai.io.recordings import Recording, open_recording
 from octmonai.locations import RESTORATION, config_files
 from octmonai.restoration.files import RestorationWriter

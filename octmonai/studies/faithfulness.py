@@ -12,7 +12,7 @@ from octmonai.evaluation.faithfulness import FEATURES, WIDTHS_UM, study_features
 from octmonai.evaluation.rendering import REPORT, encode, write_report
 from octmonai.evaluation.summary import PAPER_BITS, UNRESTORED, Row
 from octmonai.io.atomic import staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.tables import write_csv
 from octmonai.models.model import load_model
 from octmonai.restoration.model import FringeModel, restoring_with

@@ -9,7 +9,7 @@ from typing import Any
 from octmonai.errors import InputError, reading
 from octmonai.evaluation.reporting import scores_of
 from octmonai.io.atomic import atomic, check_empty
-from octmonai.io.marks import overwriting
+from octmonai.io.overwriting import overwriting
 from octmonai.tracking import Run, tracked
 
 _MARK, _VERSION = "study.json", 1

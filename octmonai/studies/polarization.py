@@ -22,7 +22,7 @@ from octmonai.polarization.scores import (
     score_squares,
     summarise_squares,
 )
-from octmonai.polarization.transforms import Squares
+from octmonai.polarization.transforms import SquareCrops
 from octmonai.simulate.cohorts import simulate_cohort
 from octmonai.simulate.tissues import FORETOLD
 from octmonai.studies.contrast_value import assess, draw_dial
@@ -66,7 +66,7 @@ def study_polarization(
         limit = {DEFAULT: twins.cross_fitted(DEFAULT)}
         print("Scoring and classifying", flush=True)
         for key, own_methods, trained in (("main", methods, first), ("limit", limit, twins)):
-            squares = Squares(trained.data, trained.held_out)
+            squares = SquareCrops(trained.data, trained.held_out)
             results[key] = assess(squares, own_methods, network, embed=key == "main")
             results[key]["description"] = trained.description
         results["dial"] = []
@@ -102,7 +102,7 @@ def _areas_at(
     data = _simulated(out / "data" / name, "breast", size, seed, foretold)
     trained = Generators(data, out / "models" / name, size, {"seed": seed})
     methods = {DEFAULT: trained.cross_fitted(DEFAULT)}
-    return assess(Squares(data, trained.held_out), methods, network, embed=False)["areas"]
+    return assess(SquareCrops(data, trained.held_out), methods, network, embed=False)["areas"]
 
 
 def _simulated(
@@ -123,14 +123,14 @@ def _simulated(
     return open_polarization(folder)
 
 
-def _overall(squares: Squares, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
+def _overall(squares: SquareCrops, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
     return summarise_squares(of_every_tissue(score_squares(squares, methods)))
 
 
 def _ablations(generators: Generators, methods: Mapping[str, Method]) -> list[dict[str, Any]]:
     data, rows = generators.data, []
     unseen = sorted(set(split_cases(data, "image").test) & set(generators.held_out))
-    squares = Squares(data, data.spread(unseen, _MOST_ABLATED) if unseen else [])
+    squares = SquareCrops(data, data.spread(unseen, _MOST_ABLATED) if unseen else [])
     for name in (DEFAULT, PAPER):
         variants = {
             _AS_IN_PART_1: methods[name],
@@ -151,7 +151,7 @@ def _cross_system(generators: Generators) -> dict[str, Any]:
     check_optics(data.optics, optics_of(second.files[0], None, None), second)
     methods = {name: generators.cross_fitted(name) for name in (DEFAULT, PAPER, LOOKUP)}
     views = {
-        title: Squares(data, data.spread(generators.held_out, _MOST_ABLATED), seen_by=column)
+        title: SquareCrops(data, data.spread(generators.held_out, _MOST_ABLATED), seen_by=column)
         for title, column in (("the PS-OCT scanner", "intensity"), ("the ordinary one", "ordinary"))
     }
     rows = [

@@ -10,7 +10,7 @@ from octmonai.errors import InputError, naming_file
 from octmonai.evaluation.rendering import REPORT, encode, origin, write_report
 from octmonai.evaluation.summary import Row
 from octmonai.io.atomic import protect, staging
-from octmonai.io.marks import Kind
+from octmonai.io.overwriting import Kind
 from octmonai.io.tables import write_csv
 from octmonai.scanner import Scanner
 from octmonai.signal.calibrate.mirrors import CLEAR, isolate, without_source

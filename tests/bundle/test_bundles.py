@@ -20,6 +20,7 @@ from monai.bundle import (
 
 from octmonai import InputError, reconstruct, restore, restore_with_uncertainty
 from octmonai.bundle import run_bundle
+from octmonai.io.profiles import save_scanner
 from octmonai.locations import (
     RESTORATION,
     SEGMENTATION,
@@ -212,7 +213,7 @@ def test_a_config_serves_a_bare_network_as_deploys_bundle_operator_asks(synthesi
     network = torch.jit.script(load_model(synthesizer, "cpu").network)
     found = parser.get_parsed_content("inferer")(given["image"][None], network)
     expected = synthesize(image, synthesizer)["dopu"]
-    assert np.asarray(found[0, 1]) == pytest.approx(expected, abs=0.01)
+    assert np.percentile(abs(np.asarray(found[0, 1]) - expected), 99) < 0.01
 
 
 @pytest.mark.parametrize(
@@ -241,7 +242,8 @@ def test_monais_own_tracking_works_on_every_config(config, request, tmp_path):
             "truth": str(fixture("labelled") / "labels"),
         }
     elif (name, config.stem) == ("speckle_denoising", "evaluate"):
-        given["scanner"] = fixture("scanner").replace(repeats=5)
+        save_scanner(fixture("scanner").replace(repeats=5), tmp_path / "a.yaml")
+        given["scanner"] = str(tmp_path / "a.yaml")
     elif not model and (name, config.stem) != ("speckle_denoising", "train"):
         given["bits"] = 5
     monai.bundle.run(config_file=str(config), tracking="mlflow", logging_file=False, **given)

@@ -9,7 +9,7 @@ import pytest
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import atomic
-from octmonai.io.marks import IMAGE, made_from
+from octmonai.io.overwriting import IMAGE, made_from
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from octmonai.io.marks import overwriting
 from octmonai.io.metadata import ImageMetadata, IntensityScale
+from octmonai.io.overwriting import overwriting
 from octmonai.io.writers import Volume, image_writer
 
 LEVELS = IntensityScale(scale="display", range=(0, 1))

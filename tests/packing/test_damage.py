@@ -108,7 +108,7 @@ def rewritten(record, offset, field):
 @pytest.mark.parametrize(
     ("offset", "field", "words"),
     [
-        (4, b"\2", "Upgrade octmonai"),
+        (4, b"\3", "Upgrade octmonai"),
         (8, b"|O8 ", "beyond the format's"),
         (20, struct.pack("<I", 2**31), "beyond the format's"),
         (20, struct.pack("<I", 2**20), "another size"),

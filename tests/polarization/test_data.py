@@ -14,7 +14,7 @@ from octmonai.io.manifest import write_manifest
 from octmonai.io.metadata import IntensityScale
 from octmonai.metrics import masked_ssim, ssim
 from octmonai.polarization.cohorts import open_polarization
-from octmonai.polarization.transforms import Squares
+from octmonai.polarization.transforms import SquareCrops
 from octmonai.signal.contrasts import intensity_picture, tissue_mask, two_squares
 
 RANGES = {"dopu_range": [0, 65535], "retardation_range": [0, 65535]}
@@ -36,7 +36,7 @@ def exported(cohort, tmp_path):
 def test_pictures_with_a_stated_range_give_what_arrays_give(cohort, exported):
     pictures, arrays = open_polarization(exported, **RANGES), open_polarization(cohort)
     assert [case.subject for case in pictures.cases[::2]] == ["person 0", "person 1", "person 2"]
-    one, other = Squares(pictures, [3])[0], Squares(arrays, [3])[0]
+    one, other = SquareCrops(pictures, [3])[0], SquareCrops(arrays, [3])[0]
     assert np.allclose(one["image"], other["image"], atol=1e-4)
     assert np.abs(one["label"] - other["label"]).mean() < 1e-3
     assert one["label"].shape == (3, 202, 202)

@@ -4,11 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from octmonai import reconstruct
 from octmonai.io.images.file import ImageFile
 from octmonai.io.metadata import ImageMetadata
 from octmonai.io.recordings import Images
+from octmonai.io.recordings.images import open_images
+from octmonai.segment.files import drawn_for
 from octmonai.segment.measures import measure
-from octmonai.segment.model import Layers
+from octmonai.segment.model import Layers, SegmenterModel
 
 SPACING = (50, 4, 20)
 
@@ -93,3 +96,13 @@ def test_an_edited_table_is_measured_again_at_the_given_fovea(cli, labelled, tmp
     cli("segment", labelled / "images/s0/a.png", *given, "--out", tmp_path / "out")
     (row,) = table(tmp_path / "out/thickness.csv")
     assert (row["subfoveal"], row["area"], row["fovea_aline"]) == ("328.0", "0.3280", "128")
+
+
+def test_correcting_one_bscan_keeps_the_others_doubt(codes, scanner, tmp_path):
+    np.save(tmp_path / "a.npy", reconstruct(codes[:2], scanner))
+    lines = ["file,bscan,aline,ilm,bm,csi", *(f"a.npy,0,{n},50,100,150" for n in range(96))]
+    (tmp_path / "edited.csv").write_text("\n".join(lines))
+    drawn = drawn_for(tmp_path / "edited.csv", tmp_path / "a.npy", tmp_path / "out")
+    layers = SegmenterModel.load(None).infer(open_images(tmp_path / "a.npy"), drawn=drawn).details
+    assert (layers.rows[0, 2] == 150).all() and np.isnan(layers.doubt[0]).all()
+    assert np.nanmean(layers.doubt[1]) > 0

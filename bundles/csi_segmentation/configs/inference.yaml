@@ -14,7 +14,7 @@ laterality: null   # L or R; default: the files' own
 overlays: some     # or all
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: csi_segmentation}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: csi_segmentation}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

@@ -13,7 +13,7 @@ seed: 0
 compile: false     # use torch.compile
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: csi_segmentation}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: csi_segmentation}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

@@ -13,7 +13,7 @@ texture: false     # add synthetic speckle
 seed: 0
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: lowbit_restoration}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

@@ -8,7 +8,7 @@ series: null       # counted from 1, where there are several
 model: "@bundle_root"
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: lowbit_restoration}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

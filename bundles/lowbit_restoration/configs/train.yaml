@@ -15,7 +15,7 @@ seed: 0
 compile: false     # use torch.compile
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: lowbit_restoration}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: lowbit_restoration}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

@@ -15,7 +15,7 @@ pixel_um: null         # [depth, A-line]; default: the files' own
 wavelength_nm: null
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: polarization_synthesis}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 network: {_target_: octmonai.polarization.model.Synthesizers.load, sources: "@model", device: "@device"}

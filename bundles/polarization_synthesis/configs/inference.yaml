@@ -12,7 +12,7 @@ wavelength_nm: null
 overlays: some     # or all
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: polarization_synthesis}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

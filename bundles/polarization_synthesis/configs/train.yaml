@@ -33,7 +33,7 @@ ssim_weight: 1
 one_state: 0.25    # the share of examples that are shown as an ordinary scanner would see them
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: polarization_synthesis}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: polarization_synthesis}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 data:
@@ -49,7 +49,7 @@ parts: {_target_: octmonai.data.split_cases, cases: "@data", by: "@split", test:
 one_contrast: false
 contrasts: $octmonai.polarization.training.chosen_contrasts(@data, @contrast, @one_contrast)
 squares:
-  _target_: octmonai.polarization.transforms.Squares
+  _target_: octmonai.polarization.transforms.SquareCrops
   _mode_: callable
   data: "@data"
   contrasts: "@contrasts"

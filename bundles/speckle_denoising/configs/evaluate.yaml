@@ -8,7 +8,7 @@ background: []     # recordings without the sample
 model: "@bundle_root"  # one or a list
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: speckle_denoising}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: speckle_denoising}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

@@ -11,7 +11,7 @@ part: test         # or validation, or all for images that the model was not tra
 split: auto
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: tissue_classification}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 network: {_target_: octmonai.classification.model.ClassifierModel.load, source: "@model", device: "@device"}

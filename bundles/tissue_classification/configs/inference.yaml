@@ -8,7 +8,7 @@ model: "@bundle_root"
 series: null       # counted from 1, where a file has several
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: tissue_classification}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 

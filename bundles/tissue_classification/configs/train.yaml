@@ -16,7 +16,7 @@ batch_size: 32
 learning_rate: 1.0e-3  # of the last layer; when fine-tuning, the rest get a tenth
 overwrite: false   # also replace what is not this job's own earlier result
 
-launch: {_target_: octmonai.bundle.Launch, bundle: tissue_classification}
+launch: {_target_: octmonai.bundle.BundleRun, bundle: tissue_classification}
 bundle_root: $@launch.root
 device: {_target_: octmonai.models.hardware.default_device}
 images: {_target_: octmonai.classification.images.open_labelled, paths: "@dataset_dir", contrast: "@contrast", value_range: "@value_range"}

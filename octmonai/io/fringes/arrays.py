@@ -8,7 +8,7 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes.file import FringeFile
-from octmonai.io.stored import Stored
+from octmonai.io.stored import StoredArray
 from octmonai.scanner import Scanner
 
 
@@ -39,7 +39,7 @@ def open_array(path: Path, scanner: Scanner) -> FringeFile:
     return FringeFile(path, stored.format, (bscans, alines, scanner.samples), read)
 
 
-def _one_channel(stored: Stored, scanner: Scanner) -> Stored | None:
+def _one_channel(stored: StoredArray, scanner: Scanner) -> StoredArray | None:
     """The profile's channel, if the array has an axis of them at one end."""
     shape, ends = stored.shape, (len(stored.shape) - 1, 0)[:: 1 if stored.transposed else -1]
     apart = len(shape) == 4 or scanner.samples * scanner.channels not in shape
@@ -54,7 +54,7 @@ def _one_channel(stored: Stored, scanner: Scanner) -> Stored | None:
     )
 
 
-def _name_axes(stored: Stored, scanner: Scanner) -> dict[str, int]:
+def _name_axes(stored: StoredArray, scanner: Scanner) -> dict[str, int]:
     """Where the sample, A-line and B-scan axes lie in storage. Axes of length 1 do not count."""
     order = [axis for axis, size in enumerate(stored.shape) if size > 1]
     order = order[::-1] if stored.transposed else order

@@ -12,7 +12,7 @@ from octmonai.errors import InputError, reading
 from octmonai.io.containers import SeveralArraysError, open_stored
 from octmonai.io.images.file import DAMAGED, ImageFile, grey, whole_range
 from octmonai.io.metadata import ImageMetadata
-from octmonai.io.stored import Stored
+from octmonai.io.stored import StoredArray
 
 WITH_VARIABLES = (".mat", ".h5", ".hdf5", ".hdf")
 _MICROMETRES = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6, "meter": 1e6} | dict.fromkeys(
@@ -148,7 +148,7 @@ def open_nifti(path: Path) -> list[ImageFile]:
     return [_volume(stored, metadata, flipped=False)]
 
 
-def _volume(stored: Stored, metadata: ImageMetadata, flipped: bool) -> ImageFile:
+def _volume(stored: StoredArray, metadata: ImageMetadata, flipped: bool) -> ImageFile:
     """`flipped` says that the axes lie in storage as (aline, depth, bscan)."""
     shape = stored.shape[::-1] if flipped else stored.shape
     if len(shape) < 2 or any(size > 1 for size in shape[:-3]):
@@ -166,7 +166,7 @@ def _volume(stored: Stored, metadata: ImageMetadata, flipped: bool) -> ImageFile
 
 
 def _described(
-    stored: Stored, shape: Any, read: Callable[[int], np.ndarray], metadata: ImageMetadata
+    stored: StoredArray, shape: Any, read: Callable[[int], np.ndarray], metadata: ImageMetadata
 ) -> ImageFile:
     def native(index: int) -> np.ndarray:
         image = read(index)

@@ -43,7 +43,7 @@ class Cases(Scans):
         self.inputs = [source, *(path for case in cases for path in case.paths.values())]
         self.simulated = any("simulated" in file.metadata.description for file in self.files)
         # Their synthetic contrast is better than a new subject's, so they must not test anything.
-        self.untestable = {
+        self.seen_by_synthesizer = {
             case.subject
             for case, file in zip(cases, self.files, strict=True)
             if file.metadata.trained_its_synthesizer

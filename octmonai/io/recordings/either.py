@@ -8,7 +8,7 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.arrays import WITH_VARIABLES, variables
 from octmonai.io.images.dicom_header import is_dicom
-from octmonai.io.marks import is_image_result
+from octmonai.io.overwriting import is_image_result
 from octmonai.io.recordings.finding import Paths, all_files, as_paths
 from octmonai.io.recordings.images import Images, open_images
 from octmonai.io.recordings.opening import Profile, load_profile, open_recording

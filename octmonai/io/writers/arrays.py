@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 
 from octmonai.io.atomic import atomic
-from octmonai.io.marks import IMAGE
+from octmonai.io.overwriting import IMAGE
 from octmonai.io.writers.volume import Volume, Write
 
 

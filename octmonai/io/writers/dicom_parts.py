@@ -12,8 +12,8 @@ import octmonai
 from octmonai.errors import InputError
 from octmonai.io.atomic import atomic
 from octmonai.io.images.dicom_header import discreetly, read_header
-from octmonai.io.marks import IMAGE
 from octmonai.io.metadata import Identity, SourceFrame
+from octmonai.io.overwriting import IMAGE
 
 OWN_SCHEME = "99OCTMONAI"  # DICOM keeps names that start with 99 for private schemes
 _UNKNOWN = (

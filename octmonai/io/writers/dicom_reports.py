@@ -15,8 +15,8 @@ import octmonai
 from octmonai.io.atomic import atomic
 from octmonai.io.boundaries import Choroid
 from octmonai.io.images.dicom_header import discreetly
-from octmonai.io.marks import IMAGE
 from octmonai.io.metadata import Identity
+from octmonai.io.overwriting import IMAGE
 from octmonai.io.writers.dicom_parts import (
     OWN_SCHEME,
     Frame,

@@ -12,7 +12,7 @@ import numpy as np
 
 from octmonai.errors import InputError
 from octmonai.io.atomic import staging
-from octmonai.io.marks import IMAGE
+from octmonai.io.overwriting import IMAGE
 from octmonai.io.writers.volume import Volume, Write
 from octmonai.signal.picking import evenly
 from octmonai.threads import overlapped
