@@ -41,6 +41,8 @@ def running(*arguments: object, stdin: Any = subprocess.PIPE) -> Iterator[Any]:
     finally:
         process.kill()
         process.wait()
+        with suppress(BrokenPipeError, AttributeError):
+            process.stdin.close()
 
 
 def memory_mib(process: Any, which: str = "VmRSS") -> int:
@@ -83,6 +85,18 @@ def delays(profile: Path) -> None:
         f"pack to restore: first {times[0]:.2f} s; then {1000 * median(times):.0f} ms, at most "
         f"{1000 * max(times[1:]):.0f}"
     )
+
+
+def packing_alone(profile: Path) -> None:
+    with running("pack", "-", "--scanner", profile, "--out", "-") as sender:
+        keep_sending(sender, sent=(sent := []))
+        counts = []
+        for _ in range(2):  # the first stretch warms up
+            end = time.perf_counter() + 5
+            while time.perf_counter() < end:
+                sender.stdout.read1(2**20)
+            counts.append(len(sent))
+    print(f"pack alone: {(counts[1] - counts[0]) / 5:.0f} B-scans/s")
 
 
 def throughput(profile: Path, minutes: float) -> None:
@@ -170,6 +184,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         save_scanner(SCANNER.replace(dtype="uint16", alines=200), raw := Path(folder, "raw.yaml"))
         delays(raw)
+        packing_alone(raw)
         throughput(raw, options.minutes)
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         slow_link(raw, tab)

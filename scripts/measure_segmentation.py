@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from eyepy.io.he.vol_reader import HeVolReader
 
 import octmonai
 from octmonai.metrics import psnr
@@ -35,7 +34,7 @@ def compare_with_stored_lines(paths: list[Path]) -> None:
     for path in paths:
         images = octmonai.open_images(path)
         found = octmonai.find_boundaries(images[0], images.metadata.spacing_um)
-        stored = HeVolReader(path).layers[:2, 0]
+        stored = images.files[0].lines(0)
         ilm, bm = np.nanmean(np.abs(found[:2] - stored), axis=1)
         missed = np.isnan(found[:2][np.isfinite(stored)]).mean()
         seen = np.isfinite(found[2][np.isfinite(stored[1])]).mean()

@@ -32,7 +32,7 @@ def write_recording(folder: Path, shape: tuple[int, int, int]) -> None:
     codes, scanner = fringes(*shape)
     save_scanner(scanner, Path("scanner.yaml"))
     np.save("fringes.npy", codes)
-    np.save("channels.npy", [codes, codes[::-1]])
+    np.save("channels.npy", [codes, codes >> 1])
     for name in ("images.npy", "images.nii"):
         main(["reconstruct", "fringes.npy", "--scanner", "scanner.yaml", "--out", name])
     octmonai.pack(codes, scanner, "packed.octz")
