@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from octmonai._kernels.lanes import kernel
+from octmonai._kernels.lanes import LANES, inline, kernel, load, store, zeros
 
 
 def window_mean(image: np.ndarray, window: tuple[int, int]) -> np.ndarray:
@@ -11,24 +11,36 @@ def window_mean(image: np.ndarray, window: tuple[int, int]) -> np.ndarray:
     >>> window_mean(np.array([[0, 3, 6, 0]]), (1, 3))
     array([[1., 3., 3., 2.]], dtype=float32)
     """
-    margins = [(side // 2, (side - 1) // 2) for side in window]
-    padded = np.pad(np.ascontiguousarray(image, np.float32), margins, "symmetric")
-    return _means(padded, *window)
+    return _means(np.ascontiguousarray(image, np.float32), *window)
 
 
 @kernel
-def _means(padded: np.ndarray, high: int, wide: int) -> np.ndarray:
-    means = np.zeros((len(padded) - high + 1, padded.shape[1] - wide + 1), np.float32)
-    sums, count = np.empty(padded.shape[1], np.float32), np.float32(high * wide)
-    for row, target in enumerate(means):
-        sums[:] = 0
-        for line in padded[row : row + high]:
-            for column in range(len(sums)):
-                sums[column] += line[column]
-        for shift in range(wide):
-            shifted = sums[shift:]
-            for column in range(len(target)):
-                target[column] += shifted[column]
-        for column in range(len(target)):
-            target[column] /= count
+def _means(image: np.ndarray, high: int, wide: int) -> np.ndarray:
+    rows, columns = image.shape
+    means, left, share = np.empty_like(image), wide // 2, np.float32(1 / (high * wide))
+    sums, line = np.zeros(columns + wide + LANES, np.float32), np.empty(columns + LANES, np.float32)
+    for row in range(rows):
+        middle = sums[left : left + columns]
+        middle[:] = 0
+        for offset in range(high):
+            source = image[_mirrored(row + offset - high // 2, rows)]
+            for column in range(columns):
+                middle[column] += source[column]
+        for at in range(wide - 1):
+            column = at - left if at < left else columns + at - left
+            sums[left + column] = middle[_mirrored(column, columns)]
+        for first in range(0, columns, LANES):
+            total = zeros()
+            for shift in range(wide):
+                total = total + load(sums, first + shift)
+            store(line, first, total * share)
+        target = means[row]
+        for column in range(columns):
+            target[column] = line[column]
     return means
+
+
+@inline
+def _mirrored(index: int, size: int) -> int:
+    index %= 2 * size
+    return min(index, 2 * size - 1 - index)
