@@ -86,6 +86,9 @@ def main() -> None:
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--learning-rate", type=float, default=2.5e-3)
     parser.add_argument("--start", type=Path, help="a model to go on from")
+    parser.add_argument(
+        "--average", action="store_true", help="save the mean of those weights and the new"
+    )
     options, began = parser.parse_args(), time.monotonic()
     recipe, numbers = (
         RECIPES[options.model],
@@ -100,6 +103,7 @@ def main() -> None:
         start = load_model(options.start, "cpu")
         network.load_state_dict(start.network.state_dict())
         steps = start.card.data["steps"]
+    first = {name: own.clone() for name, own in network.state_dict().items()}
     trainer = training.ConditionalTrainer(
         default_device(),
         None,
@@ -115,13 +119,16 @@ def main() -> None:
         max_minutes=options.minutes - (time.monotonic() - began) / 60,
     )
     seen: list[dict[str, float]] = []
-    trainer.on(Events.ITERATION_COMPLETED)(lambda: seen.append(trainer.state.output))
+    trainer.on(Events.ITERATION_COMPLETED)(lambda: seen.append(trainer.state.output[0]))
 
     @trainer.on(Events.EPOCH_COMPLETED(every=4) | Events.COMPLETED)
     def save() -> None:
         data = {"source": "procedural simulation", "steps": steps + trainer.state.iteration}
         card = ModelCard(method=options.model, kind=options.model, data=data, **recipe.card)
-        save_model(options.out, card, network.state_dict())
+        weights = network.state_dict()
+        if options.average:
+            weights = {name: (own.cpu() + first[name]) / 2 for name, own in weights.items()}
+        save_model(options.out, card, weights)
         means = {name: round(fmean(each[name] for each in seen[-500:]), 4) for name in seen[0]}
         print(
             f"{time.monotonic() - began:.0f} s, step {trainer.state.iteration}: {means}", flush=True
