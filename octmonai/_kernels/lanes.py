@@ -202,5 +202,6 @@ def scratch(vectors: int) -> np.ndarray:
 def has_wide_vectors() -> bool:
     """Whether kernels are compiled for this kind of processor's vector instructions: on x86,
     AVX2."""
-    features = config.CPU_FEATURES if config.CPU_FEATURES is not None else get_host_cpu_features()
+    stated = vars(config)["CPU_FEATURES"]  # empty under NUMBA_CPU_NAME=generic
+    features = get_host_cpu_features() if stated is None else stated
     return "+avx2" in features or platform.machine().lower() not in ("x86_64", "amd64")

@@ -134,7 +134,7 @@ class LoadScansd(LoadFringesd):
 
     def __init__(self, keys: KeysCollection, **options: Any) -> None:
         super().__init__(keys)
-        self.open = partial(open_scans, **options)  # type: ignore[arg-type]
+        self.open = partial(open_scans, **options)  # type: ignore[arg-type, assignment]
 
 
 def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:

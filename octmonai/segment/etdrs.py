@@ -70,10 +70,10 @@ def draw_grid(square: np.ndarray, means: dict[str, float], laterality: str | Non
         (0, 0),
         *((x * far, y * far) for far in (1, 2.25) for x, y in ways),
     ]
-    for (x, y), mean in zip(places, means.values(), strict=True):
+    for place, mean in zip(places, means.values(), strict=True):
         if np.isfinite(mean):
             axes.text(
-                x, y, f"{mean:.0f}", ha="center", va="center", bbox={"color": "w", "alpha": 0.7}
+                *place, f"{mean:.0f}", ha="center", va="center", bbox={"color": "w", "alpha": 0.7}
             )
     eye = {"L": "left eye", "R": "right eye"}.get(laterality or "", "unknown eye")
     axes.set(title=f"Choroidal thickness, {eye}", xlabel="mm to the patient's left", ylabel="mm up")

@@ -61,8 +61,8 @@ class _Found:
     @cached_property
     def share(self) -> float:
         """Of the A-lines that are not blank, those with both an ILM and BM."""
-        filled = np.count_nonzero(np.ptp(self.grid[:, ::2], axis=0) > 0.05)
-        return min(np.isfinite(self.retina).all(axis=0).sum() / max(filled, 1), 1)
+        filled = int(np.count_nonzero(np.ptp(self.grid[:, ::2], axis=0) > 0.05))
+        return min(int(np.isfinite(self.retina).all(axis=0).sum()) / max(filled, 1), 1)
 
     @property
     def alines(self) -> float:

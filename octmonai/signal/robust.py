@@ -138,7 +138,7 @@ def _positive(values: Any) -> Any:
 
 @inline
 def _subtract_drift(
-    real: np.ndarray, imag: np.ndarray, scales: np.ndarray, threshold: float
+    real: np.ndarray, imag: np.ndarray, scales: np.ndarray, threshold: Any
 ) -> tuple[Any, Any]:
     """Take the drift off the stretches where it shows. Returns the spectrum's transform there."""
     shape_real, shape_imag = load(real, STRETCHES * LANES), load(imag, STRETCHES * LANES)
