@@ -35,12 +35,12 @@ def isolate(fringes: np.ndarray) -> Mirrors:
     u, first = np.linspace(-1, 1, samples), samples // 64 + 2  # the source's shape lies before
     edges = np.clip((1 - np.abs(u)) / 0.06, 0, 1)
     spectra = np.fft.fft((fringes - gaussian_filter1d(fringes, samples / 64, axis=1)) * edges)
-    power: np.ndarray = np.abs(spectra[:, : samples // 2]) ** 2
+    power = np.abs(spectra[:, : samples // 2]) ** 2
     power[:, :first] = 0
     power = np.maximum(power - np.median(power, axis=1, keepdims=True) / np.log(2), 0)
     smooth = gaussian_filter1d(power, samples / 800, axis=1)
 
-    bands = np.zeros(spectra.shape)
+    bands: np.ndarray = np.zeros(spectra.shape)
     for band, line in zip(bands, smooth, strict=True):
         peak = int(line.argmax())
         faint = np.flatnonzero(line < line[peak] / 100)
