@@ -108,12 +108,14 @@ class LabelReader(OCTImageReader):
 class LoadImagesd(MapTransform):
     """Opens each key's paths as one volume, whose B-scans are read only when they are needed."""
 
-    def __init__(self, keys: KeysCollection, series: int | None = None) -> None:
+    def __init__(
+        self, keys: KeysCollection, series: int | None = None, eye_length_mm: float | None = None
+    ) -> None:
         super().__init__(keys)
-        self.series = series
+        self.open = partial(open_images, series=series, eye_length_mm=eye_length_mm)
 
     def __call__(self, data: Item) -> Item:
-        return {**data, **{key: open_images(data[key], self.series) for key in self.keys}}
+        return {**data, **{key: self.open(data[key]) for key in self.keys}}
 
 
 class LoadFringesd(MapTransform):

@@ -19,7 +19,7 @@ from octmonai.signal.background import background
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.code_power import code_power, power_to_db
 from octmonai.signal.display import PAPER_SIZE, from_picture, resize, to_picture
-from octmonai.signal.evidence import CHANNELS, NEPERS_PER_DB, restorer_input
+from octmonai.signal.evidence import CHANNELS, NEPERS_PER_DB, gather_evidence
 from octmonai.signal.finishing import allowing_for_reflectors, finish, own_estimate
 from octmonai.signal.floor import infer_floor
 from octmonai.signal.noise import with_measured_floor
@@ -183,7 +183,7 @@ class RestorerModel(FringeModel):
     def restore_bscan(
         self, codes: np.ndarray, scanner: Scanner, texture_seed: int | None
     ) -> Restored:
-        features, noise_db, trust = restorer_input(codes, scanner)
+        features, noise_db, trust = gather_evidence(codes, scanner)
         output = self.predict(features) if trust.any() else None
         if output is not None and trust.min() == 1 and texture_seed is None:
             return Restored(*own_estimate(output, len(codes), noise_db, scanner))

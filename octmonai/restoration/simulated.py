@@ -15,7 +15,7 @@ from octmonai.restoration.losses import gaussian_nll, log_squared_error
 from octmonai.scanner.profile import Scanner
 from octmonai.signal.bscan import reconstruct_bscan
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
-from octmonai.signal.evidence import restorer_input
+from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.gridding import dispersion_phase, window_weights
 from octmonai.simulate.variety import random_bscan, random_scanner
 
@@ -70,7 +70,7 @@ class RandSimulatedExampled(Randomizable, Transform):
             plain = reconstruct_bscan(digitised(), coarse)
             waves = _lone_reflectors(rng, codes, plain, scanner, marks)
             codes, reference = codes + waves * np.float32(rng.choice([-1, 1])), reference + waves
-        features, noise_db, _ = restorer_input(digitised(), coarse)
+        features, noise_db, _ = gather_evidence(digitised(), coarse)
         target = np.maximum(reconstruct_bscan(reference, scanner) - noise_db, -BLACK_BELOW_NOISE_DB)
         return self.crop(
             {"image": features, "label": np.array([target, marks]), "scanner": scanner}

@@ -8,7 +8,7 @@ from monai.utils import convert_to_numpy
 from octmonai.data.transforms import ScannerMapTransform, codes_of, recorded_by
 from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
-from octmonai.signal.evidence import restorer_input
+from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.finishing import finish
 
 
@@ -17,7 +17,7 @@ class RestorerInputd(ScannerMapTransform):
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
         codes = codes_of(array, scanner, item)[0]
-        features, item["noise_db"], item["trust"] = restorer_input(codes, scanner.decoded())
+        features, item["noise_db"], item["trust"] = gather_evidence(codes, scanner.decoded())
         return features
 
 

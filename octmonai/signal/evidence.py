@@ -55,7 +55,7 @@ class Evidence(NamedTuple):
     trust: np.ndarray  # in the restorer, for each A-line: 0 where the plain image stands
 
 
-def restorer_input(codes: np.ndarray, scanner: Scanner) -> Evidence:
+def gather_evidence(codes: np.ndarray, scanner: Scanner) -> Evidence:
     """The evidence of one B-scan of decoded codes. A missing `noise_db` is estimated from it."""
     background, plan, alines = estimate_background(codes, scanner), make_plan(scanner), len(codes)
     offset, mean, invalid = background.spectrum, background.mean, background.saturated

@@ -15,7 +15,7 @@ from octmonai._kernels.layers import aligned, convolve, output_shape, prepare
 from octmonai._kernels.unet import CompiledUNet
 from octmonai.locations import SEGMENTATION, bundle_path
 from octmonai.models.unet import BlockUNet
-from octmonai.signal.evidence import restorer_input
+from octmonai.signal.evidence import gather_evidence
 
 sides = st.integers(1, 45)
 
@@ -55,7 +55,7 @@ def test_the_worst_input_overflows_nothing(stride):
 
 @pytest.mark.parametrize("bits", [2, 5, 8])
 def test_the_restorer_is_within_a_fiftieth_of_a_decibel_of_float32(codes, scanner, bits):
-    features = restorer_input(truncate(codes[3], 12, bits), scanner.at_bits(bits)).features
+    features = gather_evidence(truncate(codes[3], 12, bits), scanner.at_bits(bits)).features
     quick, plain = (load_model(bundle_path(), "cpu", q).predict(features) for q in (True, False))
     error = np.maximum(quick, -3) - np.maximum(plain, -3)
     assert np.sqrt(np.mean(error**2)) < 0.02 and abs(error).max() < 0.5

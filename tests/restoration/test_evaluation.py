@@ -3,12 +3,13 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.ndimage import gaussian_filter
+from skimage.metrics import peak_signal_noise_ratio
 
 from octmonai import reconstruct, restore
 from octmonai.evaluation.faithfulness import study_features, study_ghosts
 from octmonai.locations import bundle_path
-from octmonai.signal.display import resize, to_picture
 
 
 def read(path):
@@ -30,11 +31,14 @@ def test_the_table_scores_each_model_at_its_own_depths(cli, eye, codes, scanner,
         > scores["blind", 4]
     )
 
-    ours, reference = (
-        resize(to_picture(i, scanner))
-        for i in (restore(codes[8:], scanner, 6), reconstruct(codes[8:], scanner))
+    def picture(image):
+        shown = np.interp(image, scanner.display, (0, 1)).astype(np.float32)
+        return np.asarray(Image.fromarray(shown).resize((256, 256), Image.BILINEAR))
+
+    pairs = zip(reconstruct(codes[8:], scanner), restore(codes[8:], scanner, 6), strict=True)
+    expected = np.mean(
+        [peak_signal_noise_ratio(*map(picture, pair), data_range=1) for pair in pairs]
     )
-    expected = -10 * np.log10(((ours - reference) ** 2).mean(axis=(1, 2))).mean()
     assert scores["restorer", 6] == pytest.approx(expected, abs=1e-3)
 
     report = (tmp_path / "report.html").read_text("utf-8")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from octmonai import InputError, reconstruct
-from octmonai.signal.evidence import restorer_input
+from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.quantisation import truncate
 from octmonai.simulate.eye import Eye, Vessel
 from octmonai.simulate.instrument import record
@@ -75,7 +75,7 @@ def test_any_random_scanner_gives_finite_evidence(seed):
     rng = np.random.default_rng(seed)
     codes, scanner, _ = random_bscan(rng, random_scanner(rng), 32)
     bits = 2 + seed % 8
-    features = restorer_input(truncate(codes, scanner.bits, bits), scanner.at_bits(bits)).features
+    features = gather_evidence(truncate(codes, scanner.bits, bits), scanner.at_bits(bits)).features
     assert np.abs(features).max() < 16
 
 

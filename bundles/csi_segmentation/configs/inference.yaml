@@ -11,6 +11,7 @@ fovea: null        # [A-line] or [B-scan, A-line]; default: found
 window_um: 3000    # the width about the fovea for the area and the vascularity index
 perpendicular: false  # measure thickness at right angles to Bruch's membrane
 laterality: null   # L or R; default: the files' own
+eye_length_mm: null  # the axial length, for .e2e scans' lateral sizes
 overlays: some     # or all
 overwrite: false   # also replace what is not this job's own earlier result
 
@@ -22,7 +23,7 @@ network_def: {_target_: octmonai.segment.networks.Segmenter, retina: [16, 32, 48
 network: {_target_: octmonai.segment.model.SegmenterModel.load, source: "@model", device: "@device"}
 choroid_def: {_target_: octmonai.segment.networks.ChoroidSegmenter, retina: [16, 32, 48, 64, 96], choroid: [32, 48, 64, 96, 96], refines_bm: true}
 
-loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series", eye_length_mm: "@eye_length_mm"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.io.batches.image_volumes, inputs: "@dataset_dir", out: "@output_dir"}
