@@ -51,9 +51,10 @@ def open_labelled(
     """
     source = data_source(paths)
     found = contrasts_in(source)
-    if contrast not in found if contrast else len(found) > 1:
+    absent, mixed = contrast and contrast not in found, not contrast and len(found) > 1
+    if absent or mixed:
         remedy = f"Give --contrast {' or '.join(found)}" if found else "Leave out --contrast"
-        cause = f"has no {contrast} images" if contrast else f"mixes {', '.join(found)}"
+        cause = f"has no {contrast} images" if absent else f"mixes {', '.join(found)}"
         raise InputError(f"{source} {cause}. {remedy}.")
     if contrast:
         cases = paired_cases(source, contrast)

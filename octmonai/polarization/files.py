@@ -25,7 +25,10 @@ from octmonai.threads import in_order
 
 
 class SynthesisWriter(Writer):
-    """`folder/NAME/` gets `synthetic_*.npy`, `mask.npy` and `overlays/`; a cohort, a manifest."""
+    """`folder/NAME/` gets `synthetic_*.npy`, `mask.npy` and `overlays/`.
+
+    For a cohort, `folder` also gets a manifest.
+    """
 
     remedy = "run this on them alone"
 

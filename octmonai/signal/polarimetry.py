@@ -6,9 +6,8 @@ Channel 0 is the one in which a mirror is bright. Fields have axes (channel, rep
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
-from octmonai._kernels.lanes import kernel
+from octmonai._kernels.lanes import inline, kernel
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import as_scanner
@@ -171,7 +170,7 @@ def _angles(stokes: np.ndarray) -> np.ndarray:
     return angles
 
 
-@njit(inline="always")
+@inline
 def _degrees(y: Any, x: Any) -> Any:
     """`arctan2` within 0.001°, by Abramowitz and Stegun's 4.4.47, which a compiler can
     vectorise."""

@@ -76,11 +76,9 @@ def open_single(path: Path, variable: str = "intensity") -> ImageFile:
     return series[0]
 
 
-def paired_cases(
-    source: Path, main: str = "intensity", optional: Sequence[str] = COLUMNS
-) -> list[Case]:
+def paired_cases(source: Path, main: str = "intensity") -> list[Case]:
     """The rows of a manifest, or a folder's files that are partners by their names."""
-    others = [column for column in optional if column != main]
+    others = [column for column in COLUMNS if column != main]
     if source.is_file():
         return read_manifest(source, main, others)
     return paired_by_name(

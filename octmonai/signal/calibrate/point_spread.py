@@ -19,7 +19,6 @@ class Peaks(NamedTuple):
     width: np.ndarray  # at half amplitude
     height: np.ndarray  # in dBFS
     offsets: np.ndarray  # from about the peak, in bins
-    shapes: np.ndarray  # (aline, offset): the complex amplitude there, 1 at full scale
 
 
 def fields_at(fringes: np.ndarray, scanner: Scanner, depths: np.ndarray) -> np.ndarray:
@@ -51,7 +50,7 @@ def peaks(fringes: np.ndarray, scanner: Scanner) -> Peaks:
         height = 20 * np.log10(shape.max() + 1e-12)
         found.append((centre + offsets[shape.argmax()], edges[1] - edges[0], height))
     depth, width, height = np.transpose(found)
-    return Peaks(depth, width, height, offsets, shapes)
+    return Peaks(depth, width, height, offsets)
 
 
 def by_position(depths: np.ndarray, samples: int) -> list[np.ndarray]:
