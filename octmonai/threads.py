@@ -2,14 +2,18 @@
 
 import multiprocessing
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 
 MOST_THREADS = 8  # for a stream, which one thread has to feed
+_MOST_HELPERS = 3
+_thread = threading.local()
 
 # glibc keeps freed memory up to twice the largest block that it has seen freed. Without this
 # untouched one, each B-scan's work arrays go back to the system and are paged in again.
@@ -22,14 +26,43 @@ def cores() -> int:
     return count or 1
 
 
+def spare_cores() -> int:
+    """Those that may help with one B-scan: none while B-scans are being shared out."""
+    return 0 if getattr(_thread, "shares", False) else min(cores(), _MOST_HELPERS + 1) - 1
+
+
+@contextmanager
+def _sharing(workers: int) -> Iterator[None]:
+    before = getattr(_thread, "shares", False)
+    _thread.shares = before or workers > 1
+    try:
+        yield
+    finally:
+        _thread.shares = before
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """One for each process, since a forked one inherits no threads."""
+    return ThreadPoolExecutor(_MOST_HELPERS)
+
+
+def with_help[Result](job: Callable[[int], Result], count: int) -> list[Result]:
+    """`job(0)` to `job(count - 1)`, for jobs too brief to start threads for. The caller does any
+    that no helper has begun, so it never waits for a busy core."""
+    others = [_helpers(os.getpid()).submit(job, number) for number in range(1, count)]
+    return [job(0), *(job(n) if one.cancel() else one.result() for n, one in enumerate(others, 1))]
+
+
 def in_parallel(job: Callable[[int], object], count: int) -> None:
     """Run `job(0)` to `job(count - 1)` on this process's cores. The kernels release the GIL."""
     workers = min(cores(), count)
 
     def share(worker: int) -> None:
         # Neighbouring B-scans share memory pages, so each thread takes an unbroken run.
-        for index in range(worker * count // workers, (worker + 1) * count // workers):
-            job(index)
+        with _sharing(workers):
+            for index in range(worker * count // workers, (worker + 1) * count // workers):
+                job(index)
 
     with ThreadPoolExecutor(workers) as pool:
         others = pool.map(share, range(1, workers))
@@ -71,7 +104,7 @@ def overlapped[Item, Result](
     with ThreadPoolExecutor(threads) as pool:
 
         def put(item: Item) -> None:
-            waiting.append(pool.submit(job, item))
+            waiting.append(pool.submit(_sharing(threads)(job), item))
             if len(waiting) > threads:
                 then(waiting.popleft().result())
 

@@ -9,7 +9,7 @@ from torch import nn
 
 from octmonai.io.tensors import save_tensors
 from octmonai.scanner.profile import Scanner
-from octmonai.signal.floor import QUANTILES, WEIGHTS_FILE, floor_features
+from octmonai.signal.floor import QUANTILES, WEIGHTS_FILE, floor_clues
 from octmonai.signal.quantisation import truncate
 from octmonai.simulate.variety import random_bscan, random_scanner
 from octmonai.threads import in_processes
@@ -24,7 +24,7 @@ def examples(number: int) -> list[np.ndarray]:
     )
     found = []
     for bits in rng.choice([2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 9, 10], 4, replace=False):
-        features, total_db = floor_features(
+        features, total_db, _ = floor_clues(
             truncate(codes, scanner.bits, bits), scanner.at_bits(int(bits))
         )
         found.append(np.r_[features, np.clip((scanner.noise_db - total_db) / 10, -5, 5)])

@@ -95,8 +95,38 @@ def fill_map(x: np.ndarray, blocks: np.ndarray) -> float:
 
 
 @kernel
-def convolve(x: np.ndarray, peak: float, layer: Layer, y: np.ndarray, work: np.ndarray) -> float:
-    """Fill `y`, and return its peak. `x` has no value beyond `peak`."""
+def to_blocks(image: np.ndarray) -> np.ndarray:
+    """(channel, depth, aline) to (row, column, channel) of 2 x 2 pixels, as in torch."""
+    channels, depths, alines = image.shape
+    blocks = np.empty(((depths + 1) // 2, (alines + 1) // 2, 4 * channels), np.float32)
+    for depth in range(2 * len(blocks)):
+        for channel in range(channels):
+            line, at = image[channel, min(depth, depths - 1)], 4 * channel + depth % 2 * 2
+            for column, block in enumerate(blocks[depth // 2]):
+                block[at], block[at + 1] = line[2 * column], line[min(2 * column + 1, alines - 1)]
+    return blocks
+
+
+@kernel
+def fill_pixels(image: np.ndarray, x: np.ndarray) -> None:
+    """The reverse of `to_blocks`, from a map's first channels."""
+    (channels, depths, alines), (rows, columns, width) = image.shape, x.shape
+    blocks = np.empty((columns, width), np.float32)
+    for row in range(rows):
+        for at in range(0, blocks.size, LANES):
+            store(blocks, at, load(x, row * blocks.size + at))
+        for depth in range(2 * row, min(2 * row + 2, depths)):
+            for channel in range(channels):
+                line, first = image[channel, depth], 4 * channel + depth % 2 * 2
+                for aline in range(alines):
+                    line[aline] = blocks[aline >> 1, first + (aline & 1)]
+
+
+@kernel
+def convolve(
+    x: np.ndarray, peak: float, layer: Layer, y: np.ndarray, work: np.ndarray, part: int, parts: int
+) -> float:
+    """Fill one of so many parts of `y`, and return its peak. `x` has no value beyond `peak`."""
     _, pairs, width, _ = layer.weights.shape
     count, across = layer.size**2, -(-y.shape[1] // TILE)
     tiles = -(-len(y) // TILE) * across
@@ -106,10 +136,11 @@ def convolve(x: np.ndarray, peak: float, layer: Layer, y: np.ndarray, work: np.n
     products, points = work[: count * product_plane], work[count * product_plane :].view(np.int16)
     patch, scale, highest = scratch(count), np.float32(_TOP / (peak + 1e-20)), zeros()
     # The products wait for no memory, so meanwhile the next row of tiles' is fetched, bit by bit.
-    ahead, fetched = across * y.size // tiles, y.size * ROWS // (tiles * count) + 1
+    begin, end = part * tiles // parts, (part + 1) * tiles // parts
+    ahead, fetched = (begin + across) * y.size // tiles, y.size * ROWS // (tiles * count) + 1
 
-    for first in range(0, tiles, _BATCH):
-        slots = min(_BATCH, tiles - first)
+    for first in range(begin, end, _BATCH):
+        slots = min(_BATCH, end - first)
         for slot in range(slots):
             down, along = divmod(first + slot, across)
             _spread(x, scale, layer, down, along, patch, points, slot * pitch, plane)

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numba.core.registry import cpu_target
@@ -14,14 +16,18 @@ from octmonai._kernels.layers import (
     aligned,
     convolve,
     fill_map,
+    fill_pixels,
     output_shape,
     prepare,
+    to_blocks,
 )
+from octmonai.threads import spare_cores, with_help
 
 # Memory sets the pace, so maps are kept in float16 if the processor can convert that.
 _TRIPLE, _, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 _STORED = HALF if "+f16c" in _FEATURES or _TRIPLE.startswith(("aarch64", "arm64")) else np.float32
 _LARGEST_HALF = 65_000
+_LEAST_SHARED = 2**17  # values of a map that are worth waking another thread for
 
 
 class CompiledUNet:
@@ -52,8 +58,8 @@ class CompiledUNet:
         self._spare: list[dict[object, np.ndarray]] = []
 
     def __call__(
-        self, blocks: np.ndarray, finish: Callable[[np.ndarray], np.ndarray] | None = None
-    ) -> np.ndarray:
+        self, blocks: np.ndarray, finish: Callable[[np.ndarray], Any] | None = None
+    ) -> Any:
         """One image's blocks (row, column, channel) to outputs (channel, row, column).
 
         `finish` makes the result instead, from the head's own map, which it must not keep.
@@ -78,12 +84,9 @@ class CompiledUNet:
 
     def on_pixels(self, image: np.ndarray) -> np.ndarray:
         """For input and output (channel, depth, aline) at full resolution."""
-        channels, depths, alines = image.shape
-        even = np.pad(image, ((0, 0), (0, depths % 2), (0, alines % 2)), "edge")
-        rows, columns = even.shape[1] // 2, even.shape[2] // 2
-        blocks = even.reshape(channels, rows, 2, columns, 2).transpose(1, 3, 0, 2, 4)
-        found = self(blocks.reshape(rows, columns, -1)).reshape(-1, 2, 2, rows, columns)
-        return found.transpose(0, 3, 1, 4, 2).reshape(-1, *even.shape[1:])[:, :depths, :alines]
+        result = np.empty((self.outputs // 4, *image.shape[1:]), np.float32)
+        self(to_blocks(np.ascontiguousarray(image, np.float32)), partial(fill_pixels, result))
+        return result
 
     def _run(
         self, blocks: np.ndarray, memory: dict[object, np.ndarray], dtype: type
@@ -98,8 +101,11 @@ class CompiledUNet:
 
         def apply(layer: Layer, x: np.ndarray, place: object) -> np.ndarray:
             """`x` is the map that was written last."""
-            y, work = take(place, output_shape(x, layer)), take("work", (layer.room,), np.float32)
-            peaks.append(convolve(x, peaks[-1], layer, y, work))
+            y = take(place, output_shape(x, layer))
+            parts = min(1 + spare_cores(), x.size // _LEAST_SHARED + 1)
+            work = [take(("work", part), (layer.room,), np.float32) for part in range(parts)]
+            own = with_help(lambda n: convolve(x, peaks[-1], layer, y, work[n], n, parts), parts)
+            peaks.append(max(own))
             return y
 
         x = take("wide", (*blocks.shape[:2], -(-self.inputs // LANES) * LANES))

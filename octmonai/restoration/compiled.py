@@ -16,7 +16,9 @@ from octmonai._kernels.lanes import (
     transpose,
 )
 from octmonai._kernels.unet import CompiledUNet
+from octmonai.restoration.empty_space import SEAM, busy_rows, strip_columns
 from octmonai.signal.evidence import CHANNELS, EXCESS
+from octmonai.signal.smoothing import window_mean
 
 WIDTHS = (32, 48, 64, 96, 96)
 
@@ -28,7 +30,21 @@ class CompiledRestorer:
     def __call__(self, evidence: np.ndarray) -> np.ndarray:
         """Evidence (channel, depth / 2, aline / 2) to level and error, (2, depth, aline)."""
         blocks = np.ascontiguousarray(evidence.transpose(1, 2, 0), np.float32)
-        return self.body(blocks, lambda head: _estimate(head, blocks))
+        rows, columns, _ = blocks.shape
+        end = busy_rows(blocks)
+        result = np.empty((2, 2 * rows, 2 * columns), np.float32)
+        self.body(blocks[:end], lambda head: _estimate(head, blocks, 0, result))
+        if end < rows:
+            seam = result[:, 2 * (end - SEAM) : 2 * end]
+            whole = seam.copy()
+            _estimate(self._head_by_row(blocks)[end - SEAM :], blocks, end - SEAM, result)
+            seam += (whole - seam) * np.linspace(1.3, -0.3, 2 * SEAM).clip(0, 1)[:, None]
+        return result
+
+    def _head_by_row(self, blocks: np.ndarray) -> np.ndarray:
+        """The head's map as one column: its mean across a strip of the B-scan."""
+        means = self.body(blocks[:, strip_columns(blocks.shape[1])]).mean(axis=2).T
+        return np.pad(window_mean(means, (5, 1)), ((0, 0), (0, -means.shape[1] % LANES)))[:, None]
 
 
 class CompiledImageRestorer:
@@ -40,17 +56,18 @@ class CompiledImageRestorer:
 
 
 @kernel
-def _estimate(head: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-    rows, columns, channels = evidence.shape
-    result = np.empty((2, 2 * rows, 2 * columns), np.float32)
+def _estimate(head: np.ndarray, evidence: np.ndarray, top: int, result: np.ndarray) -> None:
+    """Fill `result` for the rows of blocks from `top`. A `head` of one column serves for all."""
+    (rows, wide, _), (_, columns, channels) = head.shape, evidence.shape
     block, said, seen = scratch(LANES), scratch(LANES), scratch(LANES)
     excess = 4 * evidence[0, 0, EXCESS] - 2
-    for row in range(rows):
+    for row in range(top, top + rows):
         for first in range(0, columns, LANES):
             # Turned, so that each lane holds one of 16 neighbouring blocks.
             for lane in range(LANES):
-                at = row * columns + min(first + lane, columns - 1)
+                at = (row - top) * wide + min(first + lane, wide - 1)
                 store(block, lane * LANES, load(head, at * LANES))
+                at = row * columns + min(first + lane, columns - 1)
                 store(seen, lane * LANES, load(evidence, at * channels))
             transpose(block, said, 0)
             transpose(seen, seen, 0)
@@ -66,4 +83,3 @@ def _estimate(head: np.ndarray, evidence: np.ndarray) -> np.ndarray:
                 left = block[2 * line * LANES :]
                 for lane in range(min(LANES, columns - first)):
                     target[2 * lane], target[2 * lane + 1] = left[lane], left[LANES + lane]
-    return result

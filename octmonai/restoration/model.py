@@ -25,6 +25,7 @@ from octmonai.signal.floor import infer_floor
 from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db, truncate
 from octmonai.signal.reconstruction import examples_of, validate_codes
+from octmonai.signal.reflectors import keep_faint_reflectors
 from octmonai.signal.repeats import average_deviation, average_power
 from octmonai.signal.texture import add_texture
 from octmonai.threads import in_parallel
@@ -184,7 +185,7 @@ class RestorerModel(FringeModel):
         self, codes: np.ndarray, scanner: Scanner, texture_seed: int | None
     ) -> Restored:
         features, noise_db, trust = gather_evidence(codes, scanner)
-        output = self.predict(features) if trust.any() else None
+        output = keep_faint_reflectors(self.predict(features), features) if trust.any() else None
         if output is not None and trust.min() == 1 and texture_seed is None:
             return Restored(*own_estimate(output, len(codes), noise_db, scanner))
         plain = reconstruct_bscan(codes, scanner)

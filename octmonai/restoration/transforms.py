@@ -10,6 +10,7 @@ from octmonai.scanner import Scanner
 from octmonai.signal.display import BLACK_BELOW_NOISE_DB
 from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.finishing import finish
+from octmonai.signal.reflectors import keep_faint_reflectors
 
 
 class RestorerInputd(ScannerMapTransform):
@@ -37,12 +38,14 @@ class SubtractNoiseFloord(ScannerMapTransform):
 class RestorerOutputd(ScannerMapTransform):
     """The restorer's output to a dBFS image, with its expected error left under `"uncertainty"`.
 
-    It needs what `RestorerInputd` left, and the plain dBFS image under `"plain"`.
+    It needs what `RestorerInputd` left, with the evidence under `"image"`, and the plain dBFS image
+    under `"plain"`.
     """
 
     def convert(self, array: np.ndarray, scanner: Scanner, item: dict, key: Hashable) -> np.ndarray:
         plain, trust = convert_to_numpy(item["plain"])[0], convert_to_numpy(item["trust"])
         scanner = recorded_by(scanner, item, "plain")
-        image, deviation = finish(array, plain, float(item["noise_db"]), trust, scanner)
+        output = keep_faint_reflectors(array.copy(), convert_to_numpy(item["image"]))
+        image, deviation = finish(output, plain, float(item["noise_db"]), trust, scanner)
         item["uncertainty"] = deviation[None]
         return image[None]

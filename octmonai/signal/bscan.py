@@ -20,13 +20,21 @@ def reconstruct_bscan(
 
 def reconstruct_field(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     """The complex signal (depth, aline) of one B-scan, whose magnitude 1 is 0 dBFS."""
+    parts = np.empty((2, scanner.depths, len(codes)), np.float32)
+    reconstruct_parts(codes, scanner, parts)
+    field = np.empty(parts.shape[1:], np.complex64)
+    field.real, field.imag = parts
+    return field
+
+
+def reconstruct_parts(codes: np.ndarray, scanner: Scanner, out: np.ndarray) -> None:
+    """Fill the contiguous `out` with the real and the imaginary part of that signal."""
     plan, filled = _oriented_plan(scanner), fill_lanes(codes)
-    parts = np.empty((2, scanner.depths, len(filled)), np.float32)
+    parts = out if filled is codes else np.empty((2, scanner.depths, LANES), np.float32)
     background, gain = estimate_background(codes, scanner), plan.window * 2.0**-scanner.bits
     image_field(filled, background.spectrum, gain, plan, background.correction(gain, plan), parts)
-    field = np.empty((scanner.depths, len(codes)), np.complex64)
-    field.real, field.imag = parts[..., : len(codes)]
-    return field
+    if parts is not out:
+        out[:] = parts[..., : len(codes)]
 
 
 def _oriented_plan(scanner: Scanner) -> Plan:

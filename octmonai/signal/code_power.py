@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, uniform_filter1d
 from scipy.special import ndtri
 
 from octmonai._kernels.lanes import kernel
@@ -37,12 +37,28 @@ def code_power(codes: np.ndarray, spectrum: np.ndarray, scanner: Scanner) -> Cod
     weights = make_plan(scanner).window ** 2
     variance, line_power = _variances(codes, spectrum, weights)
     local = uniform_filter1d(variance, scanner.samples // 8)
-    distortion = np.minimum(np.interp(local, _SIGMA**2 + _DISTORTION, _DISTORTION), local)
-    if scanner.dithered:  # then the noise is that of a uniform quantiser, however faint the fringe
-        distortion = np.minimum(local, 1 / 12)
+    distortion = _distortion(local, scanner)
     total, quantiser = float(weights @ variance) + 1e-12, float(weights @ distortion)
     uniform = float(weights.sum()) / 12
     return CodePower(variance, line_power, local, distortion, total, quantiser, uniform)
+
+
+def power_on_slopes(codes: np.ndarray, scanner: Scanner) -> float:
+    """The power before quantising, for fluctuations far smaller than a step.
+
+    Only on the spectrum's slopes does the background lie evenly between the thresholds. A peak or
+    a valley may hug one or avoid them all, and so each pixel counts by its slope.
+    """
+    weights, mean = make_plan(scanner).window ** 2, codes.mean(axis=0)
+    slope = np.abs(gaussian_filter1d(mean, len(mean) / 24, order=1, mode="nearest")) + 1e-9
+    variance = np.average(codes.var(axis=0, ddof=len(codes) > 1), weights=weights * slope)
+    return max(float(variance - _distortion(variance, scanner)), 1e-9) * float(weights.sum())
+
+
+def _distortion(variance: np.ndarray, scanner: Scanner) -> np.ndarray:
+    if scanner.dithered:  # then the noise is that of a uniform quantiser, however faint the fringe
+        return np.minimum(variance, 1 / 12)
+    return np.minimum(np.interp(variance, _SIGMA**2 + _DISTORTION, _DISTORTION), variance)
 
 
 def power_to_db(power: float, scanner: Scanner) -> float:

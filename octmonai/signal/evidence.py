@@ -41,6 +41,7 @@ CHANNELS = (
     "faint excess of this depth over the emptiest ones",
     "share of that excess which lies above this depth",
 )
+DETECTION = CHANNELS.index("image weighted for detection, pixel 0 of the block")
 EXCESS = CHANNELS.index("noise over the full-depth floor")
 NEPERS_PER_DB = math.log(10) / 10
 # The restorer learnt from converters, which only add noise; packing also zeroes some. It then errs

@@ -29,19 +29,19 @@ def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | Non
 
 def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:
     """The floor of a B-scan without a sample, or None if too few of its codes ever change."""
-    from octmonai.signal.code_power import code_power, power_to_db
+    from octmonai.signal.code_power import power_on_slopes, power_to_db
+    from octmonai.signal.van_vleck import true_spectrum
 
     if len(codes) < 8:
         return None
     scanner = scanner.without("reference", "background")
     if (measured := measure_floor([codes], scanner)) is not None:
         return measured if np.ptp(codes, axis=0).any() else None
-    # Differences of neighbouring A-lines, since a source drifts slowly and noise does not.
-    changes = np.diff(codes.astype(np.float32), axis=0) / np.float32(np.sqrt(2))
-    if np.count_nonzero(changes.any(axis=0)) < _FEWEST_FLIPPING:
+    if np.count_nonzero(np.ptp(codes, axis=0)) < _FEWEST_FLIPPING:
         return None
-    power = code_power(changes, np.zeros(scanner.samples, np.float32), scanner)
-    return _as_key(power_to_db(max(power.total - power.quantiser, 1e-12), scanner))
+    # A source's drift and flicker move the codes too, but show at only a few depths.
+    share = np.quantile(true_spectrum(codes, scanner), 0.4).clip(0.03, 1)
+    return _as_key(power_to_db(share * power_on_slopes(codes, scanner), scanner))
 
 
 def with_measured_floor(

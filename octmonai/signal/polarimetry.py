@@ -3,33 +3,25 @@
 Channel 0 is the one in which a mirror is bright. Fields have axes (channel, repeat, depth, aline).
 """
 
-from typing import Any, NamedTuple
+import cmath
+import math
+from typing import Any
 
 import numpy as np
 
-from octmonai._kernels.lanes import inline, kernel
 from octmonai.errors import InputError, note
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import as_scanner
-from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field
+from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field, reconstruct_parts
 from octmonai.signal.decoding import measure, resolve_defaults
 from octmonai.signal.display import with_levels
 from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import reconstruct_volume, validate_codes
 from octmonai.signal.smoothing import window_mean
-from octmonai.threads import stacked
+from octmonai.signal.stokes import Polarization, fill_contrasts
+from octmonai.threads import in_parallel
 
 DOPU_WINDOW = (5, 7)  # depths, A-lines
-
-
-class Polarization(NamedTuple):
-    """Images with axes (depth, aline), after any for B-scans."""
-
-    stokes: np.ndarray  # I, Q, U and V, on an axis before the depths; I is 1 at 0 dBFS
-    intensity: np.ndarray  # dBFS, of both channels together
-    retardation: np.ndarray  # degrees: cumulative, single-pass, folding at 0 and 90
-    dopu: np.ndarray  # degree of polarization uniformity, 0 to 1
-    axis: np.ndarray  # degrees, -90 to 90; it jumps by 90 where the retardation folds
 
 
 def polarimetry(
@@ -53,10 +45,14 @@ def polarimetry(
         images = reconstruct_volume(sample, scanner)
         scanner = with_levels(scanner.replace(display_db=(-1, 0)), images, noise=True)
 
-    def place(at: int) -> dict[str, np.ndarray]:
-        return measure_place([each[at] for each in channels], (scanner, scanner), window)._asdict()
+    found = Polarization.empty(len(channels[0]), scanner.depths, first.shape[1])
 
-    return Polarization(**stacked(place, len(channels[0])))
+    def place(at: int) -> None:
+        out = Polarization(*(images[at] for images in found))
+        measure_place([each[at] for each in channels], (scanner, scanner), window, out)
+
+    in_parallel(place, len(channels[0]))
+    return found
 
 
 def check_polarimetry(scanner: Scanner, window: tuple[int, int]) -> None:
@@ -107,103 +103,25 @@ def check_channels(fields: np.ndarray, stated: bool = True, strict: bool = False
 
 
 def measure_place(
-    codes: Any, scanners: tuple[Scanner, Scanner], window: tuple[int, int] = DOPU_WINDOW
+    codes: Any,
+    scanners: tuple[Scanner, Scanner],
+    window: tuple[int, int] = DOPU_WINDOW,
+    out: Polarization | None = None,
 ) -> Polarization:
     """One place, from decoded codes (channel, repeat, aline, sample) and each channel's scanner."""
-    first = scanners[0]
+    first, (repeats, alines, _) = scanners[0], codes[0].shape
     assert first.noise_db is not None
-    fields = np.array(
-        [[reconstruct_field(c, s) for c in own] for own, s in zip(codes, scanners, strict=True)]
-    )
-    if fields.shape[1] > 1:
+    signals = np.empty((2, repeats, 2, first.depths, alines), np.float32)
+    for channel, repeat in np.ndindex(2, repeats):
+        reconstruct_parts(codes[channel][repeat], scanners[channel], signals[channel, repeat])
+    if repeats > 1:
         from octmonai.signal.registration import rigid_shift, shifted
 
-        images = 10 * np.log10((np.abs(fields) ** 2).sum(axis=0) + EMPTY_POWER)
-        for at in range(1, len(images)):
-            fields[:, at] = shifted(fields[:, at], rigid_shift(images[0], images[at]), fields[:, 0])
-    fields[1] *= np.complex64(np.exp(-1j * first.channel_phase) / first.channel_gain)
-    noise = 10 ** (first.noise_db / 10) / np.log(2) * (1 + first.channel_gain**-2)
-    return from_fields(fields, float(noise), window)
-
-
-def from_fields(fields: np.ndarray, noise: float, window: tuple[int, int]) -> Polarization:
-    """`noise` is the mean power of empty space, in both channels together."""
-    parts = np.ascontiguousarray(fields, np.complex64).view(np.float32).reshape(2, -1)
-    each, units = (own.reshape(-1, *fields.shape[1:]) for own in _stokes(parts))
-    stokes = _over_repeats(each)
-    retardation, axis = _angles(stokes.reshape(4, -1)).reshape(2, *stokes.shape[1:])
-    intensity = np.log(stokes[0] + np.float32(EMPTY_POWER))
-    intensity *= np.float32(10 / np.log(10))
-    return Polarization(stokes, intensity, retardation, _dopu(each[0], units, noise, window), axis)
-
-
-@kernel
-def _stokes(parts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From both channels' real and imaginary parts in turn: I, Q, U and V, and the last three
-    over I."""
-    count = parts.shape[1] // 2
-    stokes, units = np.empty((4, count), np.float32), np.empty((3, count), np.float32)
-    first, second, two = parts[0], parts[1], np.float32(2)
-    total, difference, real, imaginary = stokes[0], stokes[1], stokes[2], stokes[3]
-    for at in range(count):
-        a, b, c, d = first[2 * at], first[2 * at + 1], second[2 * at], second[2 * at + 1]
-        total[at], difference[at] = a * a + b * b + (c * c + d * d), a * a + b * b - (c * c + d * d)
-        real[at], imaginary[at] = two * (a * c + b * d), two * (a * d - b * c)
-    for part in range(3):
-        source, target = stokes[part + 1], units[part]
-        for at in range(count):
-            target[at] = source[at] / (total[at] + np.float32(EMPTY_POWER))
-    return stokes, units
-
-
-@kernel
-def _angles(stokes: np.ndarray) -> np.ndarray:
-    """The retardation and the axis, in degrees."""
-    angles, zero = np.empty((2, stokes.shape[1]), np.float32), np.float32(0)
-    total, difference, real, imaginary = stokes[0], stokes[1], stokes[2], stokes[3]
-    retardation, axis = angles[0], angles[1]
-    for at in range(len(total)):
-        weak, strong = total[at] - difference[at], total[at] + difference[at]
-        retardation[at] = _degrees(np.sqrt(max(weak, zero)), np.sqrt(max(strong, zero)))
-    for at in range(len(total)):
-        axis[at] = np.float32(0.5) * _degrees(imaginary[at], real[at])
-    return angles
-
-
-@inline
-def _degrees(y: Any, x: Any) -> Any:
-    """`arctan2` within 0.001°, by Abramowitz and Stegun's 4.4.47, which a compiler can
-    vectorise."""
-    f32 = np.float32
-    ratio = min(abs(x), abs(y)) / (max(abs(x), abs(y)) + f32(1e-37))
-    square = ratio * ratio
-    series = f32(0.1801410) + square * (f32(-0.0851330) + square * f32(0.0208351))
-    angle = (
-        f32(180 / np.pi) * ratio * (f32(0.9998660) + square * (f32(-0.3302995) + square * series))
-    )
-    angle = f32(90) - angle if abs(y) > abs(x) else angle
-    angle = f32(180) - angle if x < 0 else angle
-    return -angle if y < 0 else angle
-
-
-def _over_repeats(values: np.ndarray) -> np.ndarray:
-    return values[..., 0, :, :] if values.shape[-3] == 1 else values.mean(axis=-3)
-
-
-def _dopu(
-    power: np.ndarray, units: np.ndarray, noise: float, window: tuple[int, int]
-) -> np.ndarray:
-    """The length of the mean normalised Stokes vector, over what noise alone would leave of it.
-
-    In speckle of one state, a pixel of power I keeps on average L(k I / noise) of its unit vector,
-    where L is Langevin's function and k the share of that state's power which is not noise.
-    """
-
-    def local(values: np.ndarray) -> np.ndarray:
-        return window_mean(_over_repeats(values), window)
-
-    length = np.sqrt(sum(local(unit) ** 2 for unit in units))
-    ratio = power * np.float32(1 / noise)
-    mean = np.maximum(local(ratio), 1.5)  # fainter than that, there is only noise to correct
-    x = np.maximum(ratio * (mean - 1) / (mean - 0.5), 0.02)
-    return np.minimum(length / local(1 / np.tanh(x) - 1 / x), 1)
+        images = 10 * np.log10((signals**2).sum(axis=(0, 2)) + EMPTY_POWER)
+        for at in range(1, repeats):
+            shift = rigid_shift(images[0], images[at])
+            signals[:, at] = shifted(signals[:, at], shift, signals[:, 0])
+    noise = 10 ** (first.noise_db / 10) / math.log(2) * (1 + first.channel_gain**-2)
+    factor = cmath.rect(1 / first.channel_gain, -first.channel_phase)
+    out = out or Polarization.empty(first.depths, alines)
+    return fill_contrasts(out, signals, noise, window, factor)

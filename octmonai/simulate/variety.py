@@ -47,7 +47,7 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
     patterns = rng.standard_normal(samples) * log_uniform(rng, 3e-4, 1e-2)
     for _ in range(rng.integers(4)):  # etalons in the source and the optics
         turns = 2 * np.pi * log_uniform(rng, 5, samples / 3) * np.linspace(0, 1, samples)
-        patterns += log_uniform(rng, 3e-4, 2e-2) * np.cos(turns + rng.uniform(0, 7))
+        patterns += log_uniform(rng, 3e-4, 6e-2) * np.cos(turns + rng.uniform(0, 7))
     # Ripple in the fringe's amplitude gives every bright reflector a skirt of side lobes.
     for finest in (samples / 25, samples / 150):
         envelope *= np.exp(wander(rng, samples, finest) * log_uniform(rng, 2e-3, 8e-2))
@@ -81,7 +81,7 @@ def random_instrument(rng: np.random.Generator, scanner: Scanner, swept: bool) -
         common,
         drift=log_uniform(rng, 1e-4, 1e-2) * (rng.random() < 0.4),
         background=dark + fill * source * (1 + patterns),
-        intensity_noise=log_uniform(rng, 3e-5, 6e-3),
+        intensity_noise=log_uniform(rng, 3e-5, 2e-2),
         # Above 1, for light that misses the reference's mode.
         self_interference=log_uniform(rng, 1, 40),
     )
@@ -155,11 +155,12 @@ def random_bscan(
 
 def _spectrum(rng: np.random.Generator, samples: int) -> np.ndarray:
     """One to four emitters, with a ripple, and edges that the spectrometer or sweep cuts off."""
-    u = np.linspace(-1, 1, samples)
+    spare = rng.uniform(1, 2.8) if rng.random() < 0.25 else 1  # a camera wider than the source
+    u = np.linspace(-1, 1, samples) * spare
     count = int(rng.integers(1, 5))
     power = np.zeros(samples)
     for centre in (np.arange(count) - (count - 1) / 2) * 1.5 / count + rng.normal(0, 0.1, count):
         width = rng.uniform(0.45, 1.1) / count**0.8
         power += rng.uniform(0.5, 1) * np.exp(-(np.abs((u - centre) / width) ** rng.uniform(2, 4)))
     power *= np.exp(wander(rng, samples, samples / rng.uniform(6, 30)) * rng.uniform(0, 0.12))
-    return power / power.max()
+    return power / power.max() + 1e-6

@@ -48,7 +48,7 @@ def test_the_worst_input_overflows_nothing(stride):
     x = np.repeat(np.outer(signs, signs)[..., None], 96, axis=2)
     layer = prepare(np.ones((16, 96, 3, 3)), np.full(16, 1000), stride)
     y = np.empty(output_shape(x, layer), np.float32)
-    convolve(x, 1.0, layer, y, aligned(layer.room))
+    convolve(x, 1.0, layer, y, aligned(layer.room), 0, 1)
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(x[..., 0], 1), (3, 3))
     assert np.allclose(y[..., 0], 1000 + 96 * windows.sum((2, 3))[::stride, ::stride], atol=5)
 

@@ -10,7 +10,8 @@ from scipy.io import savemat
 
 from octmonai import InputError, Scanner, reconstruct
 from octmonai.signal.contrasts import CONTRASTS, overlay
-from octmonai.signal.polarimetry import from_fields, polarimetry
+from octmonai.signal.polarimetry import polarimetry
+from octmonai.signal.stokes import Polarization, fill_contrasts
 from octmonai.simulate.polarized import (
     Specimen,
     ordinary_scanner,
@@ -75,8 +76,9 @@ def test_a_depolariser_has_low_dopu_and_noise_reads_45_degrees():
 def test_noise_does_not_lower_the_dopu_of_one_state(ratio):
     fields = np.random.default_rng(0).standard_normal((3, 1, 200, 400)).view(complex) / 2**0.5
     noisy = fields[:2] + np.array([0.6, 0.8j])[:, None, None, None] * fields[2] * ratio**0.5
-    assert from_fields(noisy, 2, (9, 9)).dopu.mean() > 0.97
-    assert from_fields(noisy, 1e-6, (9, 9)).dopu.mean() < 1 - 1.5 / ratio
+    signals, out = np.float32(np.stack([noisy.real, noisy.imag], 2)), Polarization.empty(200, 200)
+    assert fill_contrasts(out, signals, 2, (9, 9)).dopu.mean() > 0.97
+    assert fill_contrasts(out, signals, 1e-6, (9, 9)).dopu.mean() < 1 - 1.5 / ratio
 
 
 @given(st.integers(0, 1000))
