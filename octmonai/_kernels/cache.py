@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
+from numba.core.runtime import rtsys
 
 from octmonai.errors import note
 
@@ -42,7 +43,12 @@ class KernelCache(NullCache):
         return on_disk
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        return self._on_disk.load_overload(sig, target_context)
+        if isinstance(self._on_disk, NullCache):
+            return None
+        # Numba's own method first imports all that compiling needs, for a third of a second.
+        rtsys.initialize(target_context)
+        with suppress(OSError):
+            return self._on_disk._load_overload(sig, target_context)
 
     def save_overload(self, sig: Any, cres: Any) -> None:
         with suppress(OSError):  # a full disk costs only the time to compile again

@@ -136,9 +136,19 @@ def _add_sizes(parser: Parser, **defaults: int) -> None:
 
 def demo(out: Path) -> None:
     """Simulate a retina, then restore, denoise and score it."""
-    from octmonai.studies.demo import run_demo
+    import subprocess
+    import sys
 
-    run_demo(out)
+    # After an installation, another core compiles the networks while this one imports MONAI.
+    silent: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    command = [sys.executable, "-P", "-m", "octmonai.studies.warm_up"]
+    with subprocess.Popen(command, **silent) as warming:
+        try:
+            from octmonai.studies.demo import run_demo
+
+            run_demo(out)
+        finally:
+            warming.terminate()
 
 
 def simulate(**options: Any) -> None:

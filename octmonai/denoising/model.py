@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from octmonai import restore
 from octmonai.denoising.neighbours import REACH, Frame, windows, with_neighbours
 from octmonai.denoising.standard import standard_scale, standardised
 from octmonai.errors import InputError, without_notes
@@ -14,7 +13,6 @@ from octmonai.io.recordings.images import Images
 from octmonai.io.recordings.recording import Recording
 from octmonai.locations import DENOISING
 from octmonai.models.model import Model, Prediction, Source
-from octmonai.restoration.model import FringeModel
 from octmonai.scanner.profile import Scanner
 from octmonai.signal.display import looks_linear
 from octmonai.threads import in_order
@@ -101,6 +99,8 @@ def denoise(
 
 def images_of(recording: Recording, bits: int | None = None) -> Iterator[np.ndarray]:
     """Its dBFS images, restored where that helps."""
+    from octmonai.restoration.model import FringeModel  # which images do not need, nor its SciPy
+
     with without_notes():
         found = FringeModel.load(None).infer(recording, bits)
     return (bscan["pred"] for bscan in found.bscans)
@@ -112,5 +112,7 @@ def is_linear(images: Images) -> bool:
 
 
 def _of_codes(codes: np.ndarray, scanner: Any, bits: int | None) -> np.ndarray:
+    from octmonai.restoration.model import restore
+
     with without_notes():
         return restore(codes, scanner, bits)

@@ -2,6 +2,7 @@
 noise."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from scipy.ndimage import gaussian_filter
 from octmonai.data.transforms import Item
 from octmonai.denoising.standard import standard_scale, standardised
 from octmonai.simulate.clinic import clinical_scene
-from octmonai.simulate.scene import log_uniform
+from octmonai.simulate.eye import Dome, random_eye, section
+from octmonai.simulate.scene import Scene, log_uniform
 from octmonai.simulate.variety import random_scene
 
 _SHAPE = (448, 256)
@@ -21,7 +23,9 @@ _REPEATS = 3
 def simulated_scene(number: int) -> dict[str, np.ndarray]:
     """The mean `"diffuse"` and `"specular"` power of a sample, where the noise has 1."""
     rng = np.random.default_rng([5, number])
-    if rng.random() < 0.6:
+    if (kind := rng.random()) < 0.3:
+        scene = _with_small_lesions(rng)
+    elif kind < 0.7:
         scene = clinical_scene(rng, _SHAPE, log_uniform(rng, 2.5, 5.5), log_uniform(rng, 4, 20))
     else:
         scene = random_scene(rng, _SHAPE)
@@ -33,6 +37,20 @@ def simulated_scene(number: int) -> dict[str, np.ndarray]:
     gain = 10 ** (rng.triangular(6, 18, 45) / 10) / (np.percentile(diffuse + specular, 99.5) + 1e-9)
     powers = {"diffuse": diffuse, "specular": specular}
     return {name: (own * gain).clip(0, 1e7).astype(np.float32) for name, own in powers.items()}
+
+
+def _with_small_lesions(rng: np.random.Generator) -> Scene:
+    """Too few slices of a random eye pass through one for the denoiser to learn to keep them."""
+    x = (np.arange(_SHAPE[1]) - _SHAPE[1] / 2) * log_uniform(rng, 6, 20)
+
+    def domes(aspect: float) -> tuple[Dome, ...]:
+        places = rng.choice(x, rng.integers(12))
+        radii = np.exp(rng.uniform(np.log(20), np.log(130), len(places)))
+        heights = radii * aspect * rng.uniform(0.6, 1.4, len(places))
+        return tuple(map(Dome, places, 0 * places, radii, heights))
+
+    eye = replace(random_eye(rng), drusen=domes(0.6), cysts=domes(0.9))
+    return section(eye, x, 0, _SHAPE[0], log_uniform(rng, 2.8, 5.5))
 
 
 class RandFramesd(Randomizable, Transform):

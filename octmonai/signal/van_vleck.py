@@ -6,7 +6,6 @@ true values (Van Vleck and Middleton, Proc. IEEE 54:2, 1966). Inverting it takes
 """
 
 import numpy as np
-import scipy.fft
 from scipy.special import ndtri
 
 from octmonai.scanner import Scanner
@@ -33,7 +32,7 @@ def true_spectrum(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     rising = np.maximum.accumulate(expected).T
     found = [np.interp(value, own, tried) for value, own in zip(measured, rising, strict=True)]
     taper = np.kaiser(2 * _LAGS + 1, 9)[_LAGS:]  # so that a bright band leaks into no other
-    return scipy.fft.dct(np.r_[1, found[1:], 0] * taper, type=1)
+    return np.fft.hfft(np.r_[1, found[1:], 0] * taper)[: _LAGS + 1]
 
 
 def _hermite_terms(codes: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -52,4 +51,4 @@ def _hermite_terms(codes: np.ndarray, mean: np.ndarray, variance: np.ndarray) ->
 
 
 def _autocorrelation(rows: np.ndarray) -> np.ndarray:
-    return scipy.fft.irfft(np.abs(scipy.fft.rfft(rows)) ** 2)[:, :_LAGS]
+    return np.fft.irfft(np.abs(np.fft.rfft(rows, max(rows.shape[1], 2 * _LAGS))) ** 2)[:, :_LAGS]
