@@ -16,13 +16,18 @@ SUBFIELDS = ("central", *(f"{ring}_{side}" for ring in ("inner", "outer") for si
 _STEP_UM, _COVERED = 25, 0.95
 
 
+def _square_um() -> tuple[np.ndarray, ...]:
+    """How far each point of the map lies from the fovea, toward the patient's left and head."""
+    axis = np.arange(-RADII_UM[-1] + _STEP_UM / 2, RADII_UM[-1], _STEP_UM)
+    return np.meshgrid(axis, axis[::-1])
+
+
 def en_face(
     thickness: np.ndarray, fovea: tuple[int, int], spacing_um: Spacing, metadata: ImageMetadata
 ) -> np.ndarray:
     """A raster's map on a square about the fovea, as one looks at the eye: the head is up, and the
     patient's left is to the right. It is NaN beyond the scan."""
-    axis = np.arange(-RADII_UM[-1] + _STEP_UM / 2, RADII_UM[-1], _STEP_UM)
-    left, head = np.meshgrid(axis, axis[::-1])
+    left, head = _square_um()
     places = [
         centre + (left * way[0] + head * way[2]) / size
         for centre, way, size in zip(fovea, metadata.directions[::2], spacing_um[::2], strict=True)
@@ -37,8 +42,7 @@ def en_face(
 def subfield_means(square: np.ndarray, laterality: str | None) -> dict[str, float]:
     """Of `en_face`'s map. A subfield that it does not cover is NaN, as are the nasal and temporal
     ones of an unknown eye."""
-    axis = np.arange(-RADII_UM[-1] + _STEP_UM / 2, RADII_UM[-1], _STEP_UM)
-    left, head = np.meshgrid(axis, axis[::-1])
+    left, head = _square_um()
     ring, nasal = (
         np.digitize(np.hypot(left, head), RADII_UM),
         {"R": 1, "L": -1}.get(laterality or "", 0) * left,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import groupby
 from os import PathLike
 from pathlib import Path
@@ -12,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from octmonai import workers
-from octmonai.errors import InputError
 from octmonai.evaluation.held_out import choose_scored, model_names
 from octmonai.evaluation.rendering import REPORT, encode, plain, write_report
 from octmonai.evaluation.reporting import metric_name, reporting, scores_of
@@ -67,9 +65,7 @@ def evaluate_images(
     ):
         for name, model in zip(model_names(loaded), loaded, strict=True):
             for volume, indices in groupby(scored, lambda index: scans.bscans[index][0]):
-                found = np.full((len(volume), 3, volume.shape[2]), np.nan)
-                with suppress(InputError):  # it shows no retina, which counts as empty
-                    found = model.layers(volume, pixel_um).rows
+                found = model.search(volume, pixel_um).rows
                 for index in indices:
                     _, at, drawn = scans.bscans[index]
                     scores = score_bscan(found[at], drawn, (unit == "um" and sizes[index]) or 1)

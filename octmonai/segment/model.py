@@ -48,14 +48,20 @@ class SegmenterModel(Model):
     ) -> np.ndarray:
         return np.array(list(segment_scans(pictures, self.networks, spacing_um, exported)))
 
-    def layers(self, images: Images, pixel_um: Sequence[float] | None = None) -> Layers:
+    def search(self, images: Images, pixel_um: Sequence[float] | None = None) -> Layers:
+        """Whatever boundaries are visible, which may be none."""
         spacing_um = spacing_of(images, pixel_um)
         step = spacing_um[0] if images.files[0].metadata.pattern in (None, "raster") else None
         pictures = (picture_of(images, at) for at in range(len(images)))
         lines = self.lines(pictures, (step, *spacing_um[1:]), is_export(images))
-        if np.isnan(lines[:, :3]).all():
-            raise InputError(f"{images} shows no retina. Give B-scans of one, vitreous at the top.")
         return Layers(images, lines[:, :3], spacing_um, lines[:, 3])
+
+    def layers(self, images: Images, pixel_um: Sequence[float] | None = None) -> Layers:
+        """Like `search`, but images without a retina are refused."""
+        found = self.search(images, pixel_um)
+        if np.isnan(found.rows).all():
+            raise InputError(f"{images} shows no retina. Give B-scans of one, vitreous at the top.")
+        return found
 
     def infer(
         self,
@@ -73,7 +79,7 @@ class SegmenterModel(Model):
         else:
             layers = Layers(scans, rows, spacing_of(scans, pixel_um))
             if missing.any():
-                found = self.layers(scans, pixel_um)
+                found = self.search(scans, pixel_um)
                 assert found.doubt is not None
                 rows[missing], found.doubt[~missing] = found.rows[missing], np.nan
                 layers = layers._replace(doubt=found.doubt)
@@ -135,6 +141,8 @@ def find_boundaries(
     `spacing_um`, in the array's. Give the step only for a raster volume.
     """
     images = np.asarray(images)
+    if images.dtype.kind not in "buif":
+        raise InputError(f"the images hold {images.dtype} values. Give real ones, on any scale.")
     if images.ndim not in (2, 3) or not images.size or not np.isfinite(images).all():
         raise InputError(
             f"the images have shape {images.shape} or NaN. Give (bscan, depth, aline)."

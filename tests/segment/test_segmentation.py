@@ -102,6 +102,11 @@ def test_gamma_scale_and_size_do_not_matter(healthy):
         check((found + 0.5) / zoom - 0.5, truth)
 
 
+def test_a_complex_signal_is_refused():
+    with pytest.raises(InputError, match="complex64 values"):
+        find_boundaries(np.ones((64, 64), np.complex64))
+
+
 def test_a_vendors_export_is_read_past_its_fundus_panel_and_margins(cli, healthy, tmp_path):
     picture, truth = healthy
     fundus = 140 + 400 * gaussian_filter(np.random.default_rng(0).normal(size=(512, 512)), 6)

@@ -106,3 +106,12 @@ def test_correcting_one_bscan_keeps_the_others_doubt(codes, scanner, tmp_path):
     layers = SegmenterModel.load(None).infer(open_images(tmp_path / "a.npy"), drawn=drawn).details
     assert (layers.rows[0, 2] == 150).all() and np.isnan(layers.doubt[0]).all()
     assert np.nanmean(layers.doubt[1]) > 0
+
+
+def test_drawn_bscans_are_measured_where_the_segmenter_finds_no_retina(cli, tmp_path):
+    np.save(tmp_path / "a.npy", np.random.default_rng(0).random((2, 200, 96)))
+    lines = ["file,bscan,aline,ilm,bm,csi", *(f"a.npy,0,{n},50,100,150" for n in range(96))]
+    (tmp_path / "drawn.csv").write_text("\n".join(lines))
+    given = ["--boundaries", tmp_path / "drawn.csv", "--out", tmp_path / "out"]
+    cli("segment", tmp_path / "a.npy", *given)
+    assert table(tmp_path / "out/thickness.csv")[0]["mean"] == "50.0"
