@@ -37,7 +37,7 @@ def register(commands: Any) -> None:
 
     parser = add_command(commands, "restore", restore, shared=True)
     _add_fringes(parser)
-    parser.add_argument("--model", type=Path, metavar="DIR", help="default: the shipped model")
+    add_model(parser)
     parser.add_argument(
         "--uncertainty", type=Path, metavar="FILE", help="also write each pixel's expected error"
     )

@@ -1,4 +1,4 @@
-"""`demo`, `simulate`, `ui`, `bundles` and `export`."""
+"""`demo`, `simulate`, `view`, `ui`, `bundles`, `upgrade` and `export`."""
 
 from pathlib import Path
 from typing import Any
@@ -105,8 +105,8 @@ def register(commands: Any) -> None:
         "model",
         nargs="+",
         metavar="MODEL",
-        help="a trained folder, lowbit_restoration or csi_segmentation; for deploy, also models of "
-        "polarization together with a classifier",
+        help="a trained folder, lowbit_restoration, speckle_denoising or csi_segmentation; for "
+        "deploy, also models of polarization together with a classifier",
     )
     kinds = ["onnx", "torchscript", "mlflow", "deploy"]
     parser.add_argument(
