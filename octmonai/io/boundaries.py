@@ -18,6 +18,9 @@ from octmonai.io.tables import as_text, read_rows
 
 COLUMNS = ("file", "bscan", "aline", "ilm", "bm", "csi")
 _THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
+# The column `fovea`, as spreadsheets, pandas and R write it.
+_MARKED = re.compile(r"1([.,]0*)?|true", re.IGNORECASE)
+_UNMARKED = re.compile(r"(0([.,]0*)?|false|nan?)?", re.IGNORECASE)
 
 
 class Choroid(NamedTuple):
@@ -117,10 +120,16 @@ def read_foveas(path: Path) -> dict[str, tuple[int, int]]:
     """By file, the B-scan and A-line of the one row that has a 1 in the optional column `fovea`."""
     found: dict[str, tuple[int, int]] = {}
     for line, row in read_rows(path, COLUMNS):
-        if row.get("fovea", "") not in ("", "0", "NA"):
-            place = int(_pixels(row["bscan"], "bscan")), int(_pixels(row["aline"], "aline"))
-            if found.setdefault(_file_key(row["file"]), place) is not place:
-                raise InputError(f"{path}, line {line}: this file has a fovea already. Keep one.")
+        if _UNMARKED.fullmatch(cell := row.get("fovea", "")):
+            continue
+        if not _MARKED.fullmatch(cell):
+            raise InputError(
+                f"{path}, line {line}: fovea is {cell[:40]!r}. Put a 1 in the row of the fovea's "
+                "A-line, and leave the others empty."
+            )
+        place = int(_pixels(row["bscan"], "bscan")), int(_pixels(row["aline"], "aline"))
+        if found.setdefault(_file_key(row["file"]), place) is not place:
+            raise InputError(f"{path}, line {line}: this file has a fovea already. Keep one.")
     return found
 
 

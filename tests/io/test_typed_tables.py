@@ -7,7 +7,7 @@ from PIL import Image
 from octmonai import InputError
 from octmonai.classification.images import open_labelled
 from octmonai.data.splits import split_recording
-from octmonai.io.boundaries import read_boundaries
+from octmonai.io.boundaries import read_boundaries, read_foveas
 from octmonai.io.manifest import paired_by_name, read_manifest
 from octmonai.io.recordings import open_images
 
@@ -99,3 +99,21 @@ def test_boundaries_that_would_be_misread_are_refused(tmp_path, row, cause):
     (tmp_path / "b.csv").write_text(f"file;bscan;aline;ilm;bm;csi\n{row}\n")
     with pytest.raises(InputError, match=f"line 2: .*{cause}"):
         read_boundaries(tmp_path / "b.csv")
+
+
+def foveas(folder, *cells):
+    rows = "".join(f"a;0;{aline};10;20;30;{cell}\n" for aline, cell in enumerate(cells))
+    (folder / "b.csv").write_text(f"file;bscan;aline;ilm;bm;csi;fovea\n{rows}")
+    return read_foveas(folder / "b.csv")
+
+
+@pytest.mark.parametrize(
+    ("no", "yes"), [("", "1"), ("0.0", "1.0"), ("0,00", "1,00"), ("FALSE", "TRUE"), ("NaN", "1")]
+)
+def test_the_fovea_is_marked_as_spreadsheets_write_it(tmp_path, no, yes):
+    assert foveas(tmp_path, no, yes, no) == {"a": (0, 1)}
+
+
+def test_an_aline_number_in_the_fovea_column_does_not_mark_its_row(tmp_path):
+    with pytest.raises(InputError, match="line 2: fovea is '2'"):
+        foveas(tmp_path, "2", "", "")
