@@ -117,6 +117,13 @@ def test_stored_lines_have_gaps_where_the_instrument_drew_none(tmp_path):
     assert (file.lines(1)[1, 1:] == 7.5).all()
 
 
+def test_two_patients_in_one_xml_export_are_two_series(tmp_path):
+    start, rest = FILES["a.xml"].split(b"<BODY>")
+    patient, end = rest.split(b"</BODY>")
+    both = start + b"<BODY>" + patient + patient.replace(b"SECRET", b"OTHER") + b"</BODY>" + end
+    assert np.array_equal(list(open_images(written(tmp_path, "a.xml", both), 2)), VOLUME)
+
+
 def test_a_cirrus_cube_is_turned_upright_and_its_size_is_checked(refused, tmp_path):
     with (tmp_path / CUBE).open("wb") as file:
         file.write(b"\1\2")

@@ -18,10 +18,11 @@ _CONTEXT = "OphthalmicAcquisitionContext"
 
 def open_xml(path: Path) -> list[ImageFile]:
     with reading(path, DAMAGED, private=True):
+        patients = _parsed(path).iter("Patient")
+        listed = ((patient, series) for patient in patients for series in patient.iter("Series"))
         found = [
             _series(path, patient, series, images, number)
-            for patient in _parsed(path).iter("Patient")
-            for number, series in enumerate(patient.iter("Series"))
+            for number, (patient, series) in enumerate(listed)
             if (images := series.findall("Image/ImageType[Type='OCT']/.."))
         ]
     if not found:
