@@ -46,6 +46,11 @@ def is_packed(path: Path) -> bool:
         return path.suffix.lower() == SUFFIX or file.read(len(MAGIC)) == MAGIC
 
 
+def check_suffix(out: Path) -> None:
+    if out.suffix.lower() != SUFFIX:
+        raise InputError(f"{out} is to be a packed file. End it in {SUFFIX}.")
+
+
 def make_record(form: Form, number: int, payload: bytes) -> bytes:
     head = _FIELDS.pack(MAGIC, VERSION, *form, number, len(payload), zlib.crc32(payload))
     return head + struct.pack("<I", zlib.crc32(head)) + payload

@@ -15,12 +15,12 @@ from octmonai.io.fringes import FRINGE_SUFFIXES
 from octmonai.io.fringes.headerless import PACKINGS, frame_layout
 from octmonai.io.fringes.headerless import unpack as unpack_bytes
 from octmonai.io.fringes.thorlabs import RAW_MAGIC
-from octmonai.io.octz import MAGIC, PROFILE, SUFFIX, Form, make_record
+from octmonai.io.octz import MAGIC, PROFILE, check_suffix, make_record
 from octmonai.io.overwriting import Kind, check_replaceable
 from octmonai.io.pipes import POLL_SECONDS, STOPPED, chunks, is_pipe, name_of, pipe_writer
 from octmonai.io.recordings.finding import files_under
 from octmonai.io.recordings.opening import Profile, load_profile
-from octmonai.packing.codec.payloads import decode_reference, encode_profile
+from octmonai.packing.codec.payloads import decode_reference, encode_profile, interleaved
 from octmonai.packing.sources import Source, open_source
 from octmonai.packing.streams import Decoder, Encoder, end_record
 from octmonai.scanner.layout import FILE_KEYS
@@ -64,7 +64,7 @@ class Feed:
             self.scanner = (
                 own.replace(**given.without("channels", *FILE_KEYS).given()) if given else own
             )
-            self._arrivals = self._of_payloads(form)
+            self._arrivals = self._of_payloads()
         elif start.startswith(
             (b"\x93NUMPY", b"\x89HDF", b"MATLAB", b"II*\0", b"PK\3\4", RAW_MAGIC)
         ):
@@ -98,14 +98,11 @@ class Feed:
         if self.decoder.count and not STOPPED.is_set():
             note(f"{self.name} was cut off after {self.decoder.count} B-scans.")
 
-    def _of_payloads(self, form: Form) -> Iterator[Arrival]:
+    def _of_payloads(self) -> Iterator[Arrival]:
         expected = 0
         for number, payload in self.payloads:
             yield from [Arrival(None)] * (number - expected)
-            yield Arrival(
-                self.decoder.values(payload),
-                decode_reference(payload, form) if form.references else None,
-            )
+            yield decode_arrival(self.decoder, payload)
             expected = number + 1
 
     def _of_frames(self, data: Iterable[bytes], scanner: Profile) -> Iterator[Arrival]:
@@ -173,10 +170,16 @@ class Feed:
         return path.stat().st_size == size and len(files_under(self.path, FRINGE_SUFFIXES)) == known
 
 
+def decode_arrival(decoder: Decoder, payload: bytes) -> Arrival:
+    assert decoder.form
+    values, form = decoder.values(payload), decoder.form
+    return Arrival(values, decode_reference(payload, form) if form.references else None)
+
+
 def arrivals_of(source: Source, first: int = 0) -> Iterator[Arrival]:
     for index in range(first, len(source.recording)):
         channels, reference = source.read(index)
-        yield Arrival(np.stack(channels, axis=-1).reshape(len(channels[0]), -1), reference)
+        yield Arrival(interleaved(channels), reference)
 
 
 def packed(arrivals: Iterable[Arrival], encoder: Encoder) -> Iterator[bytes]:
@@ -229,7 +232,6 @@ def save_stream(stream: Iterable[bytes], out: Path, inputs: Sequence[Path] = ())
 
 def check_stream_output(out: Path, inputs: Sequence[Path]) -> None:
     """A stream cannot be made again, so it replaces nothing. This is known before it starts."""
-    if out.suffix.lower() != SUFFIX:
-        raise InputError(f"{out} is to be a packed file. End it in {SUFFIX}.")
+    check_suffix(out)
     protect(filter(Path.exists, inputs), out)
     check_replaceable(out.parent, [out.name], None)

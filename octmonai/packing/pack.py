@@ -12,7 +12,7 @@ import numpy as np
 
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import atomic, protect
-from octmonai.io.octz import HEAD_BYTES, PROFILE, SUFFIX, is_packed, make_record
+from octmonai.io.octz import HEAD_BYTES, PROFILE, check_suffix, is_packed, make_record
 from octmonai.io.overwriting import Kind, overwriting
 from octmonai.io.recordings.finding import Paths
 from octmonai.io.recordings.opening import Profile
@@ -64,8 +64,7 @@ def pack(
     per sample, or fewer if that is enough to lose nothing.
     """
     out = Path(out)
-    if out.suffix.lower() != SUFFIX:
-        raise InputError(f"{out} is to be a packed file. End it in {SUFFIX}.")
+    check_suffix(out)
     check_rate(rate)
     source = open_source(fringes, scanner, background, warn=rate is not None)
     recording = source.recording

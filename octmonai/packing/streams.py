@@ -30,6 +30,7 @@ from octmonai.packing.codec.payloads import (
     decode_profile,
     encode_bscan,
     encode_profile,
+    interleaved,
 )
 from octmonai.packing.codec.quality import measure_quality, with_packing_noise
 from octmonai.packing.codec.rate import OCTAVES, Fit, fit_step
@@ -173,12 +174,7 @@ class Decoder:
     def values(self, payload: bytes) -> np.ndarray:
         assert self.form
         with reading("the stream", "Send it again."):
-            channels = decode_bscan(payload, self.form, self.form.channels)
-        return (
-            channels[0]
-            if len(channels) == 1
-            else np.stack(channels, axis=-1).reshape(self.form.alines, -1)
-        )
+            return interleaved(decode_bscan(payload, self.form, self.form.channels))
 
     def payloads(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         """Each complete B-scan's number and its payload, which `values` decodes."""

@@ -14,7 +14,7 @@ from octmonai.io.overwriting import Kind, overwriting
 from octmonai.io.recordings.packed import PackedFile
 from octmonai.io.recordings.sidecars import profile_beside, references_beside
 from octmonai.io.writers.arrays import start_npy
-from octmonai.packing.codec.payloads import stored_type
+from octmonai.packing.codec.payloads import interleaved, stored_type
 from octmonai.scanner import Scanner
 from octmonai.scanner.profile import Storage
 from octmonai.threads import in_order
@@ -131,9 +131,7 @@ class _Part:
         """Each intact B-scan and its place in this part."""
 
         def one(index: int) -> tuple[int, np.ndarray]:
-            channels = self.file.read(index)
-            values = np.stack(channels, axis=-1) if len(channels) > 1 else channels[0]
-            return index - self.indices[0], values.reshape(self.shape[1:])
+            return index - self.indices[0], interleaved(self.file.read(index))
 
         return in_order(one, (index for index in self.indices if index not in self.file.lost))
 

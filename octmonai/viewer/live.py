@@ -17,8 +17,7 @@ from octmonai.io.fringes.file import MAX_BSCANS
 from octmonai.io.recordings.finding import Paths, find_files
 from octmonai.io.recordings.opening import check_recording
 from octmonai.io.recordings.recording import Recording
-from octmonai.packing.codec.payloads import decode_reference
-from octmonai.packing.feeds import Arrival, Feed, packed, passed_on, save_stream
+from octmonai.packing.feeds import Arrival, Feed, decode_arrival, packed, passed_on, save_stream
 from octmonai.packing.live import file_of
 from octmonai.packing.streams import Decoder, Encoder
 
@@ -79,12 +78,7 @@ class Receiver:
 
     def _arrival(self, index: int) -> Arrival:
         start, size = self._places[2 * index : 2 * index + 2]
-        payload, form = os.pread(self._file.fileno(), size, start), self._decoder.form
-        assert form
-        return Arrival(
-            self._decoder.values(payload),
-            decode_reference(payload, form) if form.references else None,
-        )
+        return decode_arrival(self._decoder, os.pread(self._file.fileno(), size, start))
 
     def _receive(self) -> None:
         feed = self.feed

@@ -109,3 +109,11 @@ def test_a_fifo_is_unpacked_to_a_file(start, pieces, codes, tmp_path):
     (tmp_path / "link").write_bytes(b"".join(pieces))
     assert receiver.wait() == 0, receiver.stderr.read()
     assert np.array_equal(np.load(tmp_path / "a.npy"), codes[:3])
+
+
+def test_a_file_sent_down_a_pipe_keeps_its_byte_order(start, codes, scanner, tmp_path):
+    layout = scanner.replace(dtype="uint16", alines=96, byte_order="big")
+    (tmp_path / "scanner.yaml").write_text(layout.to_yaml())
+    (tmp_path / "a.bin").write_bytes(stored := codes[:2].astype(">u2").tobytes())
+    sent, errors = start("pack", tmp_path / "a.bin", "--out", "-").communicate()
+    assert b"".join(values.tobytes() for values in Decoder().decode(sent)) == stored, errors

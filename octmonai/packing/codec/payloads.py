@@ -70,6 +70,14 @@ def decode_bscan(payload: bytes, form: Form, channels: int) -> list[np.ndarray]:
     return [decode_lossless(stream, *size, stored_type(form)) for _ in range(channels)]
 
 
+def interleaved(channels: list[np.ndarray]) -> np.ndarray:
+    """Channels (aline, sample) as they are stored: sample by sample, in their own byte order."""
+    first = channels[0]
+    if len(channels) == 1:
+        return first
+    return np.stack(channels, axis=-1, dtype=first.dtype).reshape(len(first), -1)
+
+
 def decode_reference(payload: bytes, form: Form) -> np.ndarray:
     return _open(payload, form).take("<f8", form.samples)
 
