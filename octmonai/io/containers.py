@@ -127,11 +127,20 @@ def _matlab(path: Path, variable: str | None) -> StoredArray:
         name: shape for name, shape, kind in found if "int" in kind or kind in ("single", "double")
     }
     name = _choose(path, shapes, variable)
+    status = path.stat()
+    version = status.st_ino, status.st_mtime_ns, status.st_size
 
-    def array() -> np.ndarray:  # the old format holds at most 2 GiB, and can only be read whole
-        return scipy.io.loadmat(path, variable_names=[name])[name].T
+    def fetch(at: Index) -> np.ndarray:
+        return kept(_load_matlab, path, name, version)[at].copy()
 
-    return StoredArray(path, "MATLAB", shapes[name][::-1], lambda at: kept(array)[at], True)
+    return StoredArray(path, "MATLAB", shapes[name][::-1], fetch, True)
+
+
+def _load_matlab(path: Path, name: str, _version: object) -> np.ndarray:
+    """The old format holds at most 2 GiB, and can only be read whole."""
+    import scipy.io
+
+    return scipy.io.loadmat(path, variable_names=[name])[name].T
 
 
 def _tiff(path: Path, _variable: str | None) -> StoredArray:
@@ -186,13 +195,6 @@ def _nifti(path: Path, _: str | None) -> StoredArray:
     return StoredArray(path, "NIfTI", proxy.shape[::-1], fetch, True)
 
 
-def _picture(path: Path, _: str | None) -> StoredArray:
-    from octmonai.io.images.pictures import open_picture
-
-    (file,) = open_picture(path)
-    return StoredArray(path, file.format, file.shape[1:], lambda at: file.read(0)[at])
-
-
 _OPENERS = {
     ".npy": _npy,
     ".npz": _npz,
@@ -205,5 +207,4 @@ _OPENERS = {
     ".nii": _nifti,
     ".nii.gz": _nifti,
 }
-SUFFIXES, PICTURE_SUFFIXES = tuple(_OPENERS), (".bmp", ".png")
-_OPENERS |= dict.fromkeys(PICTURE_SUFFIXES, _picture)
+SUFFIXES = tuple(_OPENERS)

@@ -70,6 +70,11 @@ class StoredArray:
         return read
 
 
+def read_at(path: Path, offset: int, dtype: Any, *shape: int) -> np.ndarray:
+    with reading(path, "It is cut off, or changed while it was being read. Copy it again."):
+        return np.fromfile(path, dtype, math.prod(shape), offset=offset).reshape(shape)
+
+
 def plain_values(
     source: Callable[[], Path], offset: int, dtype: np.dtype, shape: tuple[int, ...]
 ) -> Fetch:

@@ -1,17 +1,20 @@
 import shutil
 import subprocess
+from unittest import mock
 
 import imagecodecs
 import nibabel
 import numpy as np
 import pydicom
 import pytest
+import scipy.io
 import tifffile
 from monai.transforms import LoadImage
 from PIL import Image
 
 import octmonai.data  # noqa: F401
 from octmonai import InputError, open_images
+from octmonai.io.recordings.either import open_scans
 
 RNG = np.random.default_rng(0)
 LINEAR = (RNG.random((3, 24, 40)) ** 4).astype(np.float32)
@@ -165,3 +168,11 @@ def test_another_programs_nifti_keeps_its_place_in_the_patient(cli, tmp_path):
     cli("convert", tmp_path / "a.nii", "--out", tmp_path / "b.dcm")
     cli("convert", tmp_path / "b.dcm", "--out", tmp_path / "c.nii")
     assert np.allclose(nibabel.load(tmp_path / "c.nii").affine, affine)
+
+
+def test_an_old_matlab_file_is_loaded_once_until_it_changes(tmp_path):
+    for volume in (LINEAR, LINEAR[:2]):
+        scipy.io.savemat(tmp_path / "a.mat", {"scan": volume.transpose(1, 2, 0)})
+        with mock.patch("scipy.io.loadmat", wraps=scipy.io.loadmat) as load:
+            assert np.array_equal(list(open_scans(tmp_path / "a.mat")), volume)
+        assert load.call_count == 1

@@ -5,22 +5,22 @@ from pathlib import Path
 
 from octmonai.errors import InputError
 from octmonai.io import containers
+from octmonai.io.bioptigen import MAGIC as BIOPTIGEN_MAGIC
 from octmonai.io.fringes import arrays, bioptigen, headerless, thorlabs
 from octmonai.io.fringes.file import FringeFile
+from octmonai.io.images import vendor_reader
 from octmonai.scanner import Scanner
 
 __all__ = ["FRINGE_SUFFIXES", "FringeFile", "describes_itself", "open_fringes"]
 
-_ARRAYS = containers.SUFFIXES + containers.PICTURE_SUFFIXES
+_ARRAYS = containers.SUFFIXES + arrays.PICTURE_SUFFIXES
 FRINGE_SUFFIXES = (*_ARRAYS, *headerless.HEADERLESS_SUFFIXES, ".oct", ".ocu", ".octz")
 _IMAGES_ONLY = (".jpg", ".jpeg", ".vol", ".e2e", ".dcm", ".fda", ".fds")
 
 
 def open_fringes(path: Path, scanner: Scanner | None) -> FringeFile:
     """Vendors' formats are known by their first bytes, and arrays by their suffix."""
-    from octmonai.io.images import vendor_reader  # which reads Bioptigen's container from here
-
-    finished = _IMAGES_ONLY + containers.PICTURE_SUFFIXES * (scanner is None)
+    finished = _IMAGES_ONLY + arrays.PICTURE_SUFFIXES * (scanner is None)
     if path.suffix.lower() in finished or vendor_reader(path):
         raise InputError(
             f"{path} holds finished images, not fringes. Use `octmonai convert`, or restore it "
@@ -51,4 +51,4 @@ def describes_itself(path: Path) -> Callable[[Path, int], FringeFile] | None:
         return thorlabs.open_raw
     if start.startswith(b"PK") and path.suffix.lower() == ".oct":
         return thorlabs.open_oct
-    return bioptigen.open_ocu if bioptigen.MAGIC in start else None
+    return bioptigen.open_ocu if BIOPTIGEN_MAGIC in start else None

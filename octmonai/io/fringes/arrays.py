@@ -8,12 +8,23 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes.file import FringeFile
+from octmonai.io.images.pictures import open_picture
 from octmonai.io.stored import StoredArray
 from octmonai.scanner import Scanner
 
+PICTURE_SUFFIXES = (".bmp", ".png")  # a camera's raw frame, with a row for each A-line
+
+
+def open_values(path: Path, variable: str | None = None) -> StoredArray:
+    """The array in a container, or a picture's rows."""
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
+        return open_stored(path, variable)
+    (file,) = open_picture(path)
+    return StoredArray(path, file.format, file.shape[1:], lambda at: file.read(0)[at])
+
 
 def open_array(path: Path, scanner: Scanner) -> FringeFile:
-    stored = open_stored(path, scanner.variable)
+    stored = open_values(path, scanner.variable)
     if one := _one_channel(stored, scanner):
         stored, scanner = one, scanner.replace(channels=1, channel=0)
     axes = _name_axes(stored, scanner)

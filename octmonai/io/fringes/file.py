@@ -1,6 +1,5 @@
 """What every reader of fringes returns."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from octmonai.errors import InputError, reading
+from octmonai.errors import InputError
 from octmonai.scanner import Scanner
 
 MAX_BSCAN_SAMPLES = 2**27
@@ -39,11 +38,6 @@ class FringeFile:
                 f"{self.path} has {bscans} B-scans of {alines} × {samples} samples. The limits are "
                 f"1 to {MAX_BSCANS:,} B-scans of up to {MAX_BSCAN_SAMPLES:,} samples; check alines."
             )
-
-
-def read_at(path: Path, offset: int, dtype: Any, *shape: int) -> np.ndarray:
-    with reading(path, "It is cut off, or changed while it was being read. Copy it again."):
-        return np.fromfile(path, dtype, math.prod(shape), offset=offset).reshape(shape)
 
 
 def resample_from_chirp(chirp: np.ndarray) -> np.ndarray:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, read_at
+from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile
+from octmonai.io.stored import read_at
 from octmonai.scanner import Scanner
 
 HEADERLESS_SUFFIXES = (".bin", ".raw", ".dat", ".img")

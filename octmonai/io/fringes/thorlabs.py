@@ -12,7 +12,8 @@ import numpy as np
 from natsort import natsorted
 
 from octmonai.errors import InputError, reading
-from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, read_at, resample_from_chirp
+from octmonai.io.fringes.file import MAX_BSCAN_SAMPLES, FringeFile, resample_from_chirp
+from octmonai.io.stored import read_at
 
 RAW_MAGIC = b"SD01RAW"
 _HEADER_BYTES, _MAX_XML_BYTES = 552, 2**26

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from octmonai.errors import InputError
-from octmonai.io.fringes.bioptigen import MAGIC as BIOPTIGEN_MAGIC
+from octmonai.io.bioptigen import MAGIC as BIOPTIGEN_MAGIC
 from octmonai.io.images import (
     arrays,
     bioptigen,

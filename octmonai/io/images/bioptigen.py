@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from octmonai.errors import reading
-from octmonai.io.fringes.bioptigen import read_frames
-from octmonai.io.fringes.file import read_at
+from octmonai.io.bioptigen import read_frames
 from octmonai.io.images.file import DAMAGED, ImageFile, check_size
 from octmonai.io.metadata import ImageMetadata
+from octmonai.io.stored import read_at
 
 _PATTERNS = {0: "line", 1: "raster", 3: "radial"}
 _EYE = re.compile(r"(?<![A-Za-z])O([DS])(?![A-Za-z])")

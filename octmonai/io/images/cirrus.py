@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from octmonai.errors import InputError, reading
+from octmonai.errors import InputError
 from octmonai.io.images.file import DAMAGED, ImageFile, whole_range
 from octmonai.io.metadata import DOWNWARD, Identity, ImageMetadata
+from octmonai.io.stored import read_at
 
 NAME = re.compile(
     r"(?P<patient>.*?)_?(?:macular|optic[ _]disc)[ _]cube[ _](?P<alines>\d{3})x(?P<bscans>\d{3})"
@@ -33,10 +34,8 @@ def open_cirrus(path: Path) -> list[ImageFile]:
 
     def read(index: int) -> np.ndarray:
         """The whole cube is stored backward."""
-        with reading(path, DAMAGED):
-            offset = (count - 1 - index) * _DEPTHS * alines
-            values = np.fromfile(path, "u1", _DEPTHS * alines, offset=offset)
-            return values[::-1].reshape(_DEPTHS, alines).copy()
+        offset = (count - 1 - index) * _DEPTHS * alines
+        return read_at(path, offset, "u1", _DEPTHS, alines)[::-1, ::-1].copy()
 
     shape, person = (count, _DEPTHS, alines), Identity({"PatientID": named["patient"]})
     return [ImageFile(path, "Zeiss Cirrus .img", shape, read, metadata, person)]

@@ -5,6 +5,7 @@ from typing import Any
 from octmonai.errors import InputError, without_notes
 from octmonai.io.containers import open_stored
 from octmonai.io.fringes import FRINGE_SUFFIXES
+from octmonai.io.fringes.arrays import open_values
 from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.arrays import WITH_VARIABLES, variables
 from octmonai.io.images.dicom_header import is_dicom
@@ -33,7 +34,7 @@ def holds_fringes(paths: Paths | None, scanner: Profile = None) -> bool:
         stored = open_stored(path)
         return stored.fetch((slice(0, 1),) * len(stored.shape)).dtype.kind != "f"
     return bool(
-        profile and profile.samples * profile.channels in open_stored(path, profile.variable).shape
+        profile and profile.samples * profile.channels in open_values(path, profile.variable).shape
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -10,19 +10,23 @@ from natsort import natsorted, ns
 
 from octmonai.errors import InputError, note
 from octmonai.io.atomic import identity
-from octmonai.io.containers import PICTURE_SUFFIXES
-from octmonai.io.images import vendor_reader
+from octmonai.io.fringes.arrays import PICTURE_SUFFIXES
+from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.dicom_header import is_dicom, without_other_dicom
 from octmonai.io.images.heidelberg_xml import pictures_of
 
 MAX_FILES = 10**6
-_NATURAL = ns.PATH | ns.IGNORECASE
 
 Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 def as_paths(paths: Paths) -> list[Path]:
     return [Path(path) for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+
+
+def in_natural_order(paths: Iterable[Path]) -> list[Path]:
+    """`b2` before `b10`, in any case."""
+    return natsorted(paths, alg=ns.PATH | ns.IGNORECASE)
 
 
 def find_files(paths: Paths, suffixes: tuple[str, ...]) -> list[Path]:
@@ -63,7 +67,7 @@ def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         files += [Path(place, name) for name in names if _is_wanted(Path(place, name), suffixes)]
         if len(files) > MAX_FILES:
             raise InputError(f"{folder} holds over {MAX_FILES:,} files. Name a part of it.")
-    return _scans(natsorted(files, alg=_NATURAL), suffixes)
+    return _scans(in_natural_order(files), suffixes)
 
 
 def bare_name(path: Path, root: Path) -> Path:
@@ -72,22 +76,28 @@ def bare_name(path: Path, root: Path) -> Path:
     return Path(str(name).removesuffix(".gz")).with_suffix("")
 
 
+def _wants_images(suffixes: tuple[str, ...]) -> bool:
+    return set(IMAGE_SUFFIXES).issubset(suffixes)
+
+
 def _scans(paths: list[Path], suffixes: tuple[str, ...]) -> list[Path]:
     """Less what only accompanies scans: an export's pictures, or a plot beside fringes."""
-    if ".dcm" not in suffixes:
-        return [path for path in paths if path.suffix.lower() not in PICTURE_SUFFIXES] or paths
+    if not _wants_images(suffixes):
+        paths = [path for path in paths if path.suffix.lower() not in PICTURE_SUFFIXES] or paths
     exports = (path for path in paths if path.suffix.lower() == ".xml")
     parts = set().union(*map(pictures_of, exports))
-    return without_other_dicom([path for path in paths if path not in parts])
+    paths = [path for path in paths if path not in parts]
+    return without_other_dicom(paths) if ".dcm" in suffixes else paths
 
 
 def _is_wanted(path: Path, suffixes: tuple[str, ...]) -> bool:
     try:
         if path.name[0] == "." or path.name == "DICOMDIR" or not path.is_file():
             return False
-        # Archives save DICOM under any name.
-        return path.name.lower().endswith(suffixes) or (
-            ".dcm" in suffixes and (is_dicom(path) or bool(vendor_reader(path)))
+        return (
+            path.name.lower().endswith(suffixes)
+            or (".dcm" in suffixes and is_dicom(path))  # which archives save under any name
+            or (_wants_images(suffixes) and bool(vendor_reader(path)))
         )
     except OSError:  # it may be a scan, so it gets a turn at which to fail
         return True

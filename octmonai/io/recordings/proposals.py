@@ -8,8 +8,9 @@ from typing import Literal
 import numpy as np
 
 from octmonai.errors import InputError, without_notes
-from octmonai.io.containers import PICTURE_SUFFIXES, SUFFIXES, open_stored
+from octmonai.io.containers import SUFFIXES, open_stored
 from octmonai.io.fringes import open_fringes
+from octmonai.io.fringes.arrays import PICTURE_SUFFIXES, open_values
 from octmonai.io.fringes.guessing import guess_layout
 from octmonai.io.recordings.images import find_series
 from octmonai.io.recordings.opening import open_recording
@@ -49,7 +50,7 @@ def rows_are_spectra(path: Path) -> bool:
 
 
 def _rows(path: Path) -> np.ndarray:
-    return open_stored(path).fetch((slice(None),)).astype(np.float32)
+    return open_values(path).fetch((slice(None),)).astype(np.float32)
 
 
 def _of_picture(path: Path) -> Scanner:

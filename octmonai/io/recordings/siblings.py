@@ -8,9 +8,8 @@ from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from natsort import natsorted, ns
-
 from octmonai.errors import InputError, without_notes
+from octmonai.io.recordings.finding import in_natural_order
 from octmonai.io.recordings.opening import (
     load_profile,
     open_file,
@@ -56,5 +55,5 @@ def with_place_in_folder(recording: Recording) -> Recording:
 @lru_cache(1)
 def _places(folder: Path, _changed: int) -> dict[str, int]:
     counters: dict[str, Iterator[int]] = defaultdict(count)
-    names = natsorted((path.name for path in folder.iterdir()), alg=ns.PATH | ns.IGNORECASE)
+    names = (path.name for path in in_natural_order(folder.iterdir()))
     return {name: next(counters[re.sub(r"\d+", "0", name)]) for name in names}

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from octmonai.errors import InputError
-from octmonai.io.containers import PICTURE_SUFFIXES, SUFFIXES, open_stored
+from octmonai.io.containers import SUFFIXES, open_stored
 from octmonai.io.fringes import describes_itself
+from octmonai.io.fringes.arrays import PICTURE_SUFFIXES
 from octmonai.io.images import IMAGE_SUFFIXES, vendor_reader
 from octmonai.io.images.dicom_header import is_dicom
 from octmonai.io.octz import is_packed
