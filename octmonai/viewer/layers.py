@@ -12,6 +12,7 @@ import numpy as np
 from octmonai.errors import without_notes
 from octmonai.io.images.file import ImageFile
 from octmonai.io.metadata import ImageMetadata, IntensityScale
+from octmonai.io.recordings.finding import in_natural_order
 from octmonai.io.recordings.images import Images
 from octmonai.io.recordings.recording import Recording
 from octmonai.scanner.profile import NO_SIGNAL_DB, Scanner
@@ -75,7 +76,10 @@ class ImageLayers:
         return Images([replace(file, shape=(1, *file.shape[1:]), read=lambda _: file.read(place))])
 
     def place(self, index: int) -> tuple[Path, int]:
+        """The file and B-scan in a table of boundaries, where a series goes by its first file."""
         file, place = self.scans.locate(index)
+        if file.format == "DICOM":
+            return in_natural_order(self.scans.inputs)[0], index
         return file.path, place
 
     @staticmethod

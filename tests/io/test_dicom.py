@@ -14,7 +14,12 @@ from pydicom.encaps import encapsulate
 from pydicom.sr.codedict import codes
 
 from octmonai import InputError, open_images
+from octmonai.io.batches import image_volumes
+from octmonai.io.recordings.finding import files_under
 from octmonai.io.recordings.images import find_series
+from octmonai.segment.labels import DrawnBoundaries
+from octmonai.viewer.layers import ImageLayers, Request
+from octmonai.viewer.retina import Corrections
 
 SAMPLES = Path(pydicom.__file__).parent / "data/test_files"
 ANGLES = np.radians([0, 45, 90, 135])
@@ -153,6 +158,17 @@ def test_a_missing_or_doubled_file_is_refused(tmp_path, place, present, word):
     assert "b.dcm and c.dcm" in str(error.value)
 
 
+def test_a_correction_in_the_viewer_reaches_its_bscan_of_a_series(tmp_path):
+    for name, n in zip("cab", range(3), strict=True):
+        scan(tmp_path / f"{name}.dcm", [(n, at(n))], InstanceNumber=n + 1)
+    images, table = open_images(tmp_path), tmp_path / "boundaries.csv"
+    corrections = Corrections(ImageLayers(images), [tmp_path], None)
+    corrections.edit(Request(1), np.repeat([2, 4, 6], 11), 5)
+    corrections.save(table)
+    rows, fovea = DrawnBoundaries(table, image_volumes(tmp_path, table)).of(images)
+    assert rows[1, :, 0].tolist() == [2, 4, 6] and np.isnan(rows[::2]).all() and fovea == (1, 5)
+
+
 def test_a_gap_within_a_file_is_named_and_gets_no_step(tmp_path, caplog):
     images = open_images(scan(tmp_path / "a.dcm", [(n, at(n)) for n in (0, 1, 3, 4)]))
     assert images.metadata.spacing_um[0] is None and "missing between frames 2 and 3" in caplog.text
@@ -190,6 +206,7 @@ def test_photographs_and_reports_do_not_stop_their_folder(cli, tmp_path):
     scan(study / "a.dcm", [(1, {})], **photograph)
     scan(study / "c", [(2, {})], SOPClassUID="1.2.840.10008.5.1.4.1.1.77.1.5.7")  # en face
     assert levels(open_images(study)) == levels(open_images(list(study.iterdir()))) == [7]
+    assert files_under(study, (".dcm",)) == [study / "b.dcm"]
     cli("info", study)
     cli("convert", study, "--out", tmp_path / "out")
     with pytest.raises(InputError, match="no ophthalmic tomography"):
