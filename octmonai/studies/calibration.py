@@ -29,6 +29,7 @@ from octmonai.signal.calibrate.point_spread import Peaks, axial_um_from, fields_
 from octmonai.signal.calibrate.sharpness import calibrate_from_sharpness
 from octmonai.signal.noise import with_measured_floor
 from octmonai.signal.picking import evenly
+from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
 from octmonai.signal.reconstruction import FEW_ALINES
 
 _ALINES, _BSCANS = 192, 64
@@ -62,14 +63,14 @@ def calibrate(
     if source is None and not are_at_several_depths(mirrors):
         note("This is no mirror at several depths, so only the dispersion is calibrated.")
         source = "sample"
+    clear = None
     with naming_file(recording):
         if source == "sample":
             if positions_mm:
                 raise InputError("it is no mirror at several depths. Leave out --positions-mm.")
+            # Unless it is one still mirror, its mean A-line is background.
             if np.median(mirrors.shares) <= 0.8 or np.ptp(mirrors.depths) >= before.samples / 100:
-                fringes = mirror_fringes(
-                    recording, blanks, keep_mean=False
-                )  # it is no still mirror
+                fringes = mirror_fringes(recording, blanks, keep_mean=False)
             after, curve = calibrate_from_sharpness(fringes, before)
             figure = _draw_sharpness(recording, after, curve)
             print(f"dispersion: {list(after.dispersion)}")
@@ -83,11 +84,9 @@ def calibrate(
             if positions_mm:
                 size = axial_um_from(measured[1].depth, after.samples, positions_mm)
                 after = after.replace(axial_um=size)
-            if after.noise_db is None and not blanks and recording.image_shape[2] < FEW_ALINES:
-                after = after.replace(noise_db=floor_beside(clear, after))
 
     optics = {key: getattr(after, key) for key in _OPTICS}
-    optics["noise_db"] = _with_floor(after, recording, blanks).noise_db
+    optics["noise_db"] = _noise_db(after, recording, blanks, clear)
     if recording.layout.reference and recording.files[0].reference:
         optics["reference"] = None  # each recording brings its own
     profile = recording.layout.replace(**optics)
@@ -116,12 +115,22 @@ def floor_beside(fringes: np.ndarray, scanner: Scanner) -> float:
     )
 
 
-def _with_floor(scanner: Scanner, recording: Recording, blanks: Sequence[Path]) -> Scanner:
-    """Blanks come first, because a bright mirror raises the floor of its own recording."""
+def _noise_db(
+    scanner: Scanner, recording: Recording, blanks: Sequence[Path], mirrors: np.ndarray | None
+) -> float | None:
+    """Blanks come first, because a bright mirror raises the floor of its own recording. With too
+    few A-lines for an image, the floor is read beside the peaks of the `mirrors`' fringes."""
     first_bscans = (open_blank(path, recording.layout)[0] for path in blanks)
     scanner = with_measured_floor(scanner, (), first_bscans)
     wide = (codes for codes in recording.examples() if len(codes) >= FEW_ALINES)
-    return with_measured_floor(scanner, wide)
+    floor = with_measured_floor(scanner, wide).noise_db
+    narrow = recording.image_shape[2] < FEW_ALINES
+    # Subtracting a blank adds its noise to the fringes.
+    if floor is not None or mirrors is None or blanks or not narrow:
+        return floor
+    floor = floor_beside(mirrors, scanner)
+    visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
+    return floor if visible else None
 
 
 def mirror_fringes(

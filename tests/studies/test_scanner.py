@@ -76,6 +76,14 @@ def test_a_faint_deep_mirror_is_not_taken_for_the_sources_hump(cli, tmp_path):
     )
 
 
+def test_a_coarse_converters_noise_is_not_taken_for_the_scanners(cli, tmp_path):
+    source = np.exp(-((U / 0.7) ** 2))
+    given = record(tmp_path, DEPTHS, 4 + 36 * source, lambda _: 16 * source, 0.02, **BENT)
+    (tmp_path / "a.yaml").write_text("samples: 1024\nbit_depth: 6")
+    cli("calibrate", *given, "--from", "mirror", "--out", tmp_path / "out.yaml")
+    assert Scanner.load(tmp_path / "out.yaml").noise_db is None
+
+
 def test_a_weak_sweep_with_dead_ends_is_calibrated(cli, tmp_path):
     live = ((U > -0.62) & (U < 0.7)) * (1 - 0.4 * U**2)
     given = record(tmp_path, [110, 300], 2048 + 12 * live, lambda _: 28 * live, 2.5, **BENT)
