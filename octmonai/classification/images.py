@@ -92,8 +92,11 @@ def with_range(file: ImageFile, contrast: str | None, stated: Range) -> ImageFil
         ends = two_ends(stated, contrast or "value")
     elif contrast in CONTRASTS and not file.metadata.levels:
         ends = CONTRASTS[contrast].range
-        if float(file.read(0).max()) < 0.02 * ends[1]:
-            raise InputError(f"{file.path} is far below {ends[1]}. Give its ends as --range.")
+        if not 0.02 * ends[1] <= (most := float(file.read(0).max())) <= 1.5 * ends[1]:
+            raise InputError(
+                f"{file.path} goes up to {most:g}, but {contrast} up to {ends[1]}. "
+                "Give its ends as --range."
+            )
     else:
         return file
     levels = IntensityScale(scale="display", range=ends)

@@ -44,7 +44,7 @@ class ClassifierModel(Model):
             raise InputError(
                 f"{self.folder} was trained on {trained}, not {contrast}. Train another."
             )
-        if not contrast and trained in contrasts_in(data_source(paths)):
+        if trained and not contrast and trained in contrasts_in(data_source(paths)):
             contrast = trained
         return open_labelled(paths, contrast, value_range or self.card.data.get("range"))
 
@@ -52,8 +52,7 @@ class ClassifierModel(Model):
         if scale_of(file) not in self.card.data["scales"]:
             raise InputError(
                 f"{file.path} is on a {scale_of(file)} scale, which {self.folder} was not trained "
-                f"on. "
-                "Export it like the training images."
+                "on. Export it like the training images."
             )
 
     def infer(self, scans: Images, **_: Any) -> Prediction:

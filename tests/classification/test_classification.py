@@ -50,6 +50,16 @@ def test_the_network_is_imagenets_resnet18(imagenet):
     assert torch.allclose(imagenet.features(picture), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(("contrast", "highest"), [("dopu", 255), ("retardation", np.pi / 2)])
+def test_a_contrast_in_other_units_needs_its_range(tmp_path, contrast, highest):
+    ramp = np.linspace(0, 1, 64).reshape(8, 8)
+    (folder := tmp_path / "cancer/anna").mkdir(parents=True)
+    np.save(folder / f"{contrast}.npy", highest * ramp)
+    with pytest.raises(InputError, match="--range"):
+        open_labelled(tmp_path, contrast)
+    assert np.allclose(open_labelled(tmp_path, contrast, [0, highest]).picture(0), ramp)
+
+
 def test_three_interfaces_classify_alike(cli, stripes, classifier, tmp_path):
     cli("classify", stripes / "down", "--model", classifier, "--out", tmp_path / "cli.csv")
     run_bundle(
