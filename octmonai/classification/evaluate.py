@@ -13,9 +13,11 @@ from octmonai.classification.images import LabelledImages
 from octmonai.classification.model import ClassifierModel
 from octmonai.classification.networks import BATCH
 from octmonai.classification.roc import (
-    areas_by_image_and_subject,
     draw_curves,
     draw_embeddings,
+    resampled_auc,
+    subject_auc,
+    with_interval,
 )
 from octmonai.classification.training import cross_validate
 from octmonai.data.subjects import rotations, split_cases, subjects_per_class
@@ -85,7 +87,8 @@ def evaluate_classifier(
         curves = {name: (labels == name, own) for name, own in zip(classes, found.T, strict=True)}
         results: list[dict[str, Any]] = [
             {"class": as_text(name), "images": int(truth.sum())}
-            | areas_by_image_and_subject(truth, scores, subjects)
+            | with_interval("auc", resampled_auc(truth, scores, subjects))
+            | subject_auc(truth, scores, subjects)
             for name, (truth, scores) in curves.items()
         ]
         accuracy = float(np.mean(np.array(classes)[found.argmax(axis=1)] == labels))

@@ -42,18 +42,14 @@ def with_interval(name: str, resampled: np.ndarray) -> dict[str, float]:
     return {name: float(resampled[0])} | (ends if low < high else {})
 
 
-def areas_by_image_and_subject(
-    truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]
-) -> dict[str, float]:
-    """`auc`, and `subject_auc` of each subject's mean score, with their intervals."""
+def subject_auc(truth: np.ndarray, scores: np.ndarray, subjects: Sequence[str]) -> dict[str, float]:
+    """`subject_auc`, the AUC of each subject's mean score, with its interval."""
     owners = np.unique(subjects, return_inverse=True)[1]
     units, members, counts = np.unique(2 * owners + truth, return_inverse=True, return_counts=True)
     by_subject = resampled_auc(
         units % 2 == 1, np.bincount(members, scores) / counts, list(map(str, units // 2))
     )
-    return with_interval("auc", resampled_auc(truth, scores, subjects)) | with_interval(
-        "subject_auc", by_subject
-    )
+    return with_interval("subject_auc", by_subject)
 
 
 def draw_curves(panels: Mapping[str, Mapping[str, tuple[np.ndarray, np.ndarray]]]) -> bytes:

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 
 from octmonai.classification.networks import BATCH, Classifier, extract_features
 from octmonai.classification.roc import (
-    areas_by_image_and_subject,
     draw_curves,
     draw_embeddings,
     resampled_auc,
+    subject_auc,
     with_interval,
 )
 from octmonai.classification.training import cross_validate
@@ -90,7 +90,7 @@ def _classification(
     rows: list[dict[str, Any]] = []
     for (name, contrast), own in areas.items():
         rows.append({"input": f"{contrast}, {name}" if contrast else name})
-        rows[-1] |= areas_by_image_and_subject(truth, scores[name, contrast], subjects)
+        rows[-1] |= with_interval("auc", own) | subject_auc(truth, scores[name, contrast], subjects)
         if name not in (INTENSITY, MEASURED):
             rows[-1] |= with_interval("gap", areas[MEASURED, contrast] - own)
             rows[-1]["margin"] = PAPER_GAPS[contrast]

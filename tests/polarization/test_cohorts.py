@@ -6,7 +6,7 @@ import pytest
 from scipy.io import savemat
 
 from octmonai import open_images
-from octmonai.classification.roc import areas_by_image_and_subject
+from octmonai.classification.roc import resampled_auc, subject_auc
 from octmonai.cli import main
 from octmonai.simulate.tissues import breast
 
@@ -130,9 +130,8 @@ def test_matlab_has_bscans_last_and_hdf5_first(tmp_path):
 
 def test_a_subjects_score_is_the_mean_of_its_images():
     truth, scores = np.repeat([True, False], 4), np.array([0.9, 0.3, 0.8, 0.8, 0.4, 0.4, 0.1, 0.5])
-    found = areas_by_image_and_subject(truth, scores, list("aabbccdd"))
-    assert (found["auc"], found["subject_auc"]) == (13 / 16, 1)
-    assert "auc_low" in found and "subject_auc_low" not in found
+    assert resampled_auc(truth, scores, list("aabbccdd"))[0] == 13 / 16
+    assert subject_auc(truth, scores, list("aabbccdd")) == {"subject_auc": 1}
 
 
 @pytest.mark.parametrize("foretold", [0, 0.95])
