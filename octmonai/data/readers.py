@@ -1,6 +1,6 @@
 """Lets MONAI's `LoadImage` open OCT images. Importing `octmonai.data` registers the reader."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -105,38 +105,40 @@ class LabelReader(OCTImageReader):
         return values, meta
 
 
-class LoadImagesd(MapTransform):
+class _Opend(MapTransform):
+    """Replaces each key's paths with what `opener` makes of them."""
+
+    def __init__(self, keys: KeysCollection, opener: Callable[[Paths], Any]) -> None:
+        super().__init__(keys)
+        self.opener = opener
+
+    def __call__(self, data: Item) -> Item:
+        return {**data, **{key: self.opener(data[key]) for key in self.keys}}
+
+
+class LoadImagesd(_Opend):
     """Opens each key's paths as one volume, whose B-scans are read only when they are needed."""
 
     def __init__(
         self, keys: KeysCollection, series: int | None = None, eye_length_mm: float | None = None
     ) -> None:
-        super().__init__(keys)
-        self.open = partial(open_images, series=series, eye_length_mm=eye_length_mm)
-
-    def __call__(self, data: Item) -> Item:
-        return {**data, **{key: self.open(data[key]) for key in self.keys}}
+        super().__init__(keys, partial(open_images, series=series, eye_length_mm=eye_length_mm))
 
 
-class LoadFringesd(MapTransform):
+class LoadFringesd(_Opend):
     """The same for raw fringes."""
 
     def __init__(
         self, keys: KeysCollection, scanner: Profile = None, background: Paths = ()
     ) -> None:
-        super().__init__(keys)
-        self.open = partial(open_recording, scanner=scanner, background=background)
-
-    def __call__(self, data: Item) -> Item:
-        return {**data, **{key: self.open(data[key]) for key in self.keys}}
+        super().__init__(keys, partial(open_recording, scanner=scanner, background=background))
 
 
-class LoadScansd(LoadFringesd):
+class LoadScansd(_Opend):
     """The same for whichever of the two the paths hold."""
 
     def __init__(self, keys: KeysCollection, **options: Any) -> None:
-        super().__init__(keys)
-        self.open = partial(open_scans, **options)  # type: ignore[arg-type, assignment]
+        super().__init__(keys, partial(open_scans, **options))
 
 
 def _volume(scans: Images | Recording, meta: dict) -> tuple[np.ndarray, dict]:

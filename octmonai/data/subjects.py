@@ -56,7 +56,8 @@ def _only_testable(cases: Cases, split: Split) -> Split:
 
 
 def subjects_per_class(cases: Cases, indices: Sequence[int]) -> Counter[str]:
-    return Counter(label for label, _ in {cases.case_of[n][:2][::-1] for n in indices})
+    pairs = {(cases.case_of[n].label, cases.case_of[n].subject) for n in indices}
+    return Counter(label for label, _ in pairs)
 
 
 def _strata(cases: Cases, indices: Sequence[int], by: str) -> list[Groups]:

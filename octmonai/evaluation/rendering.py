@@ -1,4 +1,4 @@
-"""Results as CSV tables, and as HTML pages that need no other file."""
+"""Results as HTML pages that need no other file."""
 
 import base64
 import io

@@ -78,7 +78,7 @@ def evaluate_segmentation(
         if others or planning["bits"] or planning["texture"] or background:
             raise InputError(
                 f"{as_paths(paths or [])[0]} holds images, so options for fringes do not apply. "
-                f"Drop them."
+                "Drop them."
             )
         scored = segmenters or [segmenter]
         return evaluate_images(

@@ -75,9 +75,8 @@ class Generators:
             run_bundle(
                 configs, **given | self.options | self.size.options(method) | steps | overrides
             )
-        load = cache(
-            SynthesisModel.load
-        )  # when first needed, so that no model is held while others train
+        # Loaded when first needed, so that no model is held while others train.
+        load = cache(SynthesisModel.load)
 
         def apply(item: Item) -> dict[str, Estimate]:
             found = (load(folder).estimate(item["image"][0]) for folder in folders)
