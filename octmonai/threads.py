@@ -28,7 +28,9 @@ def cores() -> int:
 
 def spare_cores() -> int:
     """Those that may help with one B-scan: none while B-scans are being shared out."""
-    return 0 if getattr(_thread, "shares", False) else min(cores(), _MOST_HELPERS + 1) - 1
+    # Once the main thread has ended, a pool takes no more jobs.
+    alone = getattr(_thread, "shares", False) or not threading.main_thread().is_alive()
+    return 0 if alone else min(cores(), _MOST_HELPERS + 1) - 1
 
 
 @contextmanager
@@ -130,5 +132,7 @@ def in_processes[Result](job: Callable[[int], Result], numbers: Sequence[int]) -
     """`job` of each number, for jobs that hold the GIL. The first runs here, and compiles for
     all."""
     first = job(numbers[0])
-    with multiprocessing.get_context("fork").Pool(cores()) as pool:
+    with multiprocessing.get_context("fork").Pool(
+        cores(), setattr, (_thread, "shares", True)
+    ) as pool:
         return [first, *pool.map(job, numbers[1:], 20)]

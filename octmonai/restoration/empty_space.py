@@ -27,7 +27,7 @@ def busy_rows(blocks: np.ndarray) -> int:
     if most <= _MARGIN:
         return rows
     evidence = _mean_detection(blocks)
-    profile = np.convolve(evidence.mean(axis=1), np.full(7, 1 / 7), "same")
+    profile = window_mean(evidence.mean(axis=1)[None], (1, 7))[0]
     emptiest = np.sort(profile)[rows // 6]
     busy = profile > (1 + _FAINTEST) * emptiest
     evidence -= evidence[~busy].mean(axis=0)  # some A-lines are noisier than others

@@ -11,8 +11,8 @@ from octmonai.signal.quantisation import FULL_BITS, quantisation_db
 
 # The errors have longer tails than a Gaussian's. Scaled by this, 1.645 deviations hold nine in ten.
 _TAILS = np.float32(0.85)
-# Noise alone makes three neighbouring A-lines this much brighter than their depth 3% of the time.
-_STANDS_OUT = 2.3
+# Noise alone makes three neighbouring A-lines this much brighter than their depth 6% of the time.
+_STANDS_OUT = 2
 
 
 def finish(
@@ -54,7 +54,7 @@ def allowing_for_reflectors(
     power = np.exp(np.float32(NEPERS_PER_DB) * plain)
     noise = np.sort(power, axis=1)[:, power.shape[1] // 2, None] / np.float32(math.log(2))
     local = uniform_filter1d(power, 3, axis=1)
-    level = np.log(np.maximum(local - noise, 1e-30)) / np.float32(NEPERS_PER_DB)
+    level = np.log(np.maximum(local, 1e-30)) / np.float32(NEPERS_PER_DB)
     missed = np.where(local > _STANDS_OUT * noise, level - image, 0)
     return np.maximum(deviation, maximum_filter1d(missed, 3, axis=1) / np.float32(2.5))
 

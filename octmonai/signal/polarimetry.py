@@ -15,6 +15,7 @@ from octmonai.scanner.profile import as_scanner
 from octmonai.signal.bscan import EMPTY_POWER, reconstruct_field, reconstruct_parts
 from octmonai.signal.decoding import measure, resolve_defaults
 from octmonai.signal.display import with_levels
+from octmonai.signal.noise import EXAMPLES
 from octmonai.signal.picking import evenly
 from octmonai.signal.reconstruction import reconstruct_volume, validate_codes
 from octmonai.signal.smoothing import window_mean
@@ -41,7 +42,7 @@ def polarimetry(
     channels = [each.reshape(-1, scanner.repeats, *first.shape[1:]) for each in (first, second)]
     check_channels(np.array([reconstruct_field(c[len(c) // 2, 0], scanner) for c in channels]))
     if scanner.noise_db is None:
-        sample = first[evenly(len(first), 8)]
+        sample = first[evenly(len(first), EXAMPLES)]
         images = reconstruct_volume(sample, scanner)
         scanner = with_levels(scanner.replace(display_db=(-1, 0)), images, noise=True)
 

@@ -2,7 +2,7 @@
 
 The estimate with the least squared error draws a speck that is probably noise as empty space. So
 wherever that estimate lies far under the quantiser's noise, it is shaded by the measured power:
-noise leaves a grain of about 0.6 dB, and whatever stood out before still does.
+noise leaves a grain of about 1 dB, and whatever stood out before still does.
 """
 
 import numpy as np
@@ -19,8 +19,8 @@ from octmonai._kernels.lanes import (
 )
 from octmonai.signal.evidence import DETECTION, EXCESS, NEPERS_PER_DB
 
-_UNDER_DB = (4, 12)  # the shading fades in as the estimate falls this far under the noise
-_SLOPE_DB, _CURVE_DB, _MOST_DB = 0.7, 0.2, 12  # against the power over that of the noise there
+_UNDER_DB = (5, 13)  # the shading fades in as the estimate falls this far under the noise
+_SLOPE_DB, _CURVE_DB, _MOST_DB = 0.8, 0.3, 12  # against the power over that of the noise there
 _NOISE_VARIANCE = 0.4  # of that ratio, in three A-lines
 
 

@@ -31,7 +31,8 @@ def true_spectrum(codes: np.ndarray, scanner: Scanner) -> np.ndarray:
     expected = np.vander(tried, _TERMS + 1, True)[:, 1:] @ _autocorrelation(terms * weights)
     rising = np.maximum.accumulate(expected).T
     found = [np.interp(value, own, tried) for value, own in zip(measured, rising, strict=True)]
-    taper = np.kaiser(2 * _LAGS + 1, 9)[_LAGS:]  # so that a bright band leaks into no other
+    lags = min(_LAGS, scanner.samples // 4)  # tapered, so that a bright band leaks into no other
+    taper = np.pad(np.kaiser(2 * lags + 1, 9)[lags:], (0, _LAGS - lags))
     return np.fft.hfft(np.r_[1, found[1:], 0] * taper)[: _LAGS + 1]
 
 
@@ -51,4 +52,5 @@ def _hermite_terms(codes: np.ndarray, mean: np.ndarray, variance: np.ndarray) ->
 
 
 def _autocorrelation(rows: np.ndarray) -> np.ndarray:
-    return np.fft.irfft(np.abs(np.fft.rfft(rows, max(rows.shape[1], 2 * _LAGS))) ** 2)[:, :_LAGS]
+    size = max(rows.shape[1], 2 * _LAGS)
+    return np.fft.irfft(np.abs(np.fft.rfft(rows, size)) ** 2, size)[:, :_LAGS]

@@ -10,7 +10,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from octmonai import InputError, load_model, restore, truncate
+from octmonai import InputError, denoise, load_model, restore, truncate
 from octmonai._kernels.layers import aligned, convolve, output_shape, prepare
 from octmonai._kernels.unet import CompiledUNet
 from octmonai.locations import SEGMENTATION, bundle_path
@@ -101,6 +101,15 @@ def test_the_synthesizer_in_numba_agrees_with_torch(synthesizer):
     picture = np.random.default_rng(0).random((1, 71, 50), np.float32)
     quick, plain = (load_model(synthesizer, "cpu", q).predict(picture) for q in (True, False))
     assert abs(quick - plain).max() < 0.01
+
+
+@pytest.mark.parametrize("helpers", [1, 3])
+def test_helping_threads_change_no_value(helpers, monkeypatch):
+    image, results = np.random.default_rng(0).random((451, 333), np.float32), []
+    for spare in (0, helpers):
+        monkeypatch.setattr("octmonai._kernels.unet.spare_cores", lambda spare=spare: spare)
+        results.append(denoise(image))
+    assert np.array_equal(*results)
 
 
 def test_a_models_network_is_the_module_that_runs(codes, scanner):

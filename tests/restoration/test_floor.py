@@ -11,6 +11,7 @@ import octmonai
 from octmonai import Scanner, data
 from octmonai.signal.converters import DESIGNS, fit_converter
 from octmonai.signal.display import resize, to_picture
+from octmonai.signal.floor import infer_floor
 from octmonai.signal.noise import floor_of_blank
 
 PIXELS = np.arange(1024)
@@ -59,6 +60,31 @@ def test_a_blank_gives_the_floor_at_any_useful_depth(bits):
     scanner = Scanner(samples=1024, bit_depth=bits)
     assert floor_of_blank(blank(200, 4) >> 12 - bits, scanner) == pytest.approx(floor_db(4), abs=2)
     assert floor_of_blank(np.tile(SPECTRUM, (200, 1)).astype("u2") >> 12 - bits, scanner) is None
+
+
+def test_neither_flicker_nor_a_peak_on_a_threshold_raises_a_blanks_floor():
+    flicker = np.random.default_rng(1).normal(1, 0.002, (200, 1))
+    scanner, top = Scanner(samples=1024, bit_depth=6), 52 * 64 / SPECTRUM.max()
+    for lines in (blank(200, 4) * flicker, blank(200, 4) * top):
+        found = floor_of_blank(lines.astype("u2") >> 6, scanner)
+        assert found == pytest.approx(floor_db(4), abs=1.5)
+
+
+@pytest.mark.parametrize("bits", [3, 4, 6])
+def test_a_noisy_cameras_floor_is_measured_under_a_stronger_signal(bits):
+    rng = np.random.default_rng(2)
+    waves = np.exp(1j * np.outer(np.arange(40, 120), PIXELS) * np.pi / 512)
+    signal = ((rng.normal(size=(200, 80)) + 1j * rng.normal(size=(200, 80))) @ waves).real * 11
+    codes = (blank(200, 50) + signal).clip(0, 4095).astype("u2") >> 12 - bits
+    found = infer_floor([codes], Scanner(samples=1024, bit_depth=bits))
+    assert found.level_db == pytest.approx(floor_db(50), abs=1.5) and found.doubt_db < 2
+
+
+@pytest.mark.parametrize("samples", [16, 33, 129])
+def test_the_floor_of_short_spectra_is_inferred(samples):
+    lines = np.linspace(3, 12, samples) + np.random.default_rng(0).normal(0, 0.5, (200, samples))
+    found = infer_floor([lines.astype("u2")], Scanner(samples=samples, bit_depth=4))
+    assert found.level_db == pytest.approx(floor_db(128) + 10 * np.log10(1024 / samples), abs=2)
 
 
 @pytest.mark.parametrize("command", ["restore", "calibrate"])

@@ -8,8 +8,14 @@ import pytest
 from octmonai import InputError, Scanner, reconstruct, restore, restore_with_uncertainty
 from octmonai.io.profiles import save_scanner
 from octmonai.metrics import psnr, texture, uncertainty_scores
+from octmonai.restoration import compiled
 from octmonai.signal.display import resize, to_picture
+from octmonai.signal.evidence import gather_evidence
 from octmonai.signal.gridding import dispersion_phase
+from octmonai.simulate.instrument import record
+from octmonai.simulate.scene import Scene
+from octmonai.simulate.volumes import retinal_scanner
+from octmonai.studies.probes import Probes
 
 
 def pictures(scanner, *images):
@@ -87,7 +93,7 @@ def test_the_shipped_model_beats_the_best_gain_and_offset_on_real_fringes(real, 
     codes = codes[int(0.72 * len(codes)) : int(0.8 * len(codes))]
     images = restore(codes, scanner, 4), reconstruct(codes, scanner, 4), reconstruct(codes, scanner)
     restored, plain, full = pictures(scanner, *images)
-    fitted = np.polyval(np.polyfit(plain.ravel(), full.ravel(), 1), plain)
+    fitted = np.polyval(np.polyfit(plain.ravel().astype(float), full.ravel(), 1), plain)
     assert psnr(restored, full) > psnr(fitted, full) + 2
 
 
@@ -102,6 +108,44 @@ def test_the_uncertainty_allows_for_lone_faint_reflectors(codes, scanner):
     image, deviation = restore_with_uncertainty(marked, scanner, 4)
     beyond = np.abs(image - reconstruct(marked, scanner)) > 3 * deviation
     assert beyond[rows[:, None], columns].mean() <= 0.25
+
+
+def threshold(probes, method):
+    return probes.measure(lambda own: method(own.round().astype("u2"), probes.scanner, 4)).threshold
+
+
+def test_shading_keeps_reflectors_that_the_network_smooths_away(codes, scanner, monkeypatch):
+    probes = Probes(codes[:3], scanner)
+    shaded = threshold(probes, restore)
+    monkeypatch.setattr("octmonai.restoration.model.keep_faint_reflectors", lambda found, _: found)
+    assert shaded < threshold(probes, restore) - 2
+
+
+def test_restoring_real_tape_costs_little_sensitivity(real):
+    codes = np.load(real / "fringes/tape/fringes.npy", mmap_mode="r")[54:60].copy()
+    probes = Probes(codes, Scanner.load(real / "fringes/tape/scanner.yaml"))
+    assert threshold(probes, restore) - threshold(probes, reconstruct) < 1.5
+
+
+def test_empty_space_is_skipped_but_not_a_faint_patch_in_it(monkeypatch):
+    instrument = retinal_scanner(2048, 256)
+    scanner, diffuse = instrument.scanner.at_bits(6), np.zeros((1024, 256), np.float32)
+    diffuse[100:200] = 0.3
+
+    def recorded():
+        return record(Scene(diffuse, []), instrument, -45, np.random.default_rng(0)) >> 6
+
+    def busy_depths():
+        blocks = gather_evidence(recorded(), scanner).features.transpose(1, 2, 0)
+        return 2 * compiled.busy_rows(blocks)
+
+    assert 200 < busy_depths() < 600
+    quick = restore(recorded(), scanner)
+    with monkeypatch.context() as patch:
+        patch.setattr(compiled, "busy_rows", len)
+        assert np.sqrt(np.mean((quick - restore(recorded(), scanner)) ** 2)) < 0.6
+    diffuse[700:716, 100:130] = 0.04  # about as bright as the quantiser's noise
+    assert busy_depths() > 750
 
 
 def test_a_model_refuses_what_it_was_not_trained_for(codes, scanner, pix2pix):
