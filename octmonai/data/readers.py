@@ -120,9 +120,16 @@ class LoadImagesd(_Opend):
     """Opens each key's paths as one volume, whose B-scans are read only when they are needed."""
 
     def __init__(
-        self, keys: KeysCollection, series: int | None = None, eye_length_mm: float | None = None
+        self,
+        keys: KeysCollection,
+        series: int | None = None,
+        eye_length_mm: float | None = None,
+        variable: str | None = None,
     ) -> None:
-        super().__init__(keys, partial(open_images, series=series, eye_length_mm=eye_length_mm))
+        super().__init__(
+            keys,
+            partial(open_images, series=series, eye_length_mm=eye_length_mm, variable=variable),
+        )
 
 
 class LoadFringesd(_Opend):

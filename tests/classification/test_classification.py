@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from monai.networks.nets import resnet18
 from PIL import Image
 from safetensors.torch import load_file
+from scipy.io import savemat
 from sklearn.metrics import roc_auc_score
 
 from octmonai import InputError, load_model
@@ -24,6 +25,8 @@ from octmonai.classification.roc import resampled_auc, with_interval
 from octmonai.classification.training import fit_head
 from octmonai.data import split_cases
 from octmonai.locations import CLASSIFICATION, config_files
+from octmonai.models.card import ModelCard
+from octmonai.models.saving import save_model
 
 
 def rows_of(path):
@@ -208,3 +211,26 @@ def test_real_retinas_split_by_eye(cli, imagenet, real, tmp_path):
         expected, abs=1e-4
     )
     assert "cannot measure a classifier" in (tmp_path / "results/report.html").read_text("utf-8")
+
+
+def test_the_bundle_takes_the_models_contrast_from_a_file_of_several(cli, tmp_path):
+    torch.manual_seed(0)
+    card = ModelCard(
+        method="classifier",
+        network="classifier",
+        arguments={"classes": 2},
+        classes=["a", "b"],
+        data={"contrast": "dopu", "scales": ["display"]},
+    )
+    weights = Classifier(2).state_dict() | {"head.weight": torch.randn(2, 512) / 100}
+    save_model(model := tmp_path / "run", card, weights)
+    noise, path = np.random.default_rng(0).random((32, 32)), tmp_path / "a.mat"
+    savemat(path, {"intensity": noise, "dopu": np.full_like(noise, 0.9)})
+    cli("classify", path, "--model", model, "--out", tmp_path / "cli.csv")
+    run_bundle(
+        config_files(CLASSIFICATION, "inference"),
+        dataset_dir=path,
+        model=model,
+        output_dir=tmp_path,
+    )
+    assert rows_of(tmp_path / "classes.csv") == rows_of(tmp_path / "cli.csv")

@@ -15,7 +15,7 @@ device: {_target_: octmonai.models.hardware.default_device}
 network_def: {_target_: octmonai.classification.networks.Classifier}
 network: {_target_: octmonai.classification.model.ClassifierModel.load, source: "@model", device: "@device"}
 
-loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series"}
+loader: {_target_: octmonai.data.LoadImagesd, keys: image, series: "@series", variable: "$@network.card.data.get('contrast')"}
 dataset:
   _target_: Dataset
   data: {_target_: octmonai.classification.files.image_files, inputs: "@dataset_dir"}

@@ -36,8 +36,10 @@ _READERS: dict[tuple[str, ...], Callable[[Path], list[ImageFile]]] = {
 IMAGE_SUFFIXES = tuple(suffix for suffixes in _READERS for suffix in suffixes)
 
 
-def open_image_file(path: Path) -> list[ImageFile]:
-    """Each series in the file."""
+def open_image_file(path: Path, variable: str | None = None) -> list[ImageFile]:
+    """Each series in the file. `variable` chooses among the arrays of a MATLAB or HDF5 file."""
+    if variable and path.suffix.lower() in arrays.WITH_VARIABLES:
+        return arrays.open_variable(path, variable)
     if is_dicom(path):  # archives often save these without a suffix
         return dicom.open_dicom(path)
     if vendors := vendor_reader(path):

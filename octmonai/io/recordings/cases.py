@@ -9,7 +9,6 @@ import numpy as np
 from octmonai.errors import InputError
 from octmonai.io.atomic import identity
 from octmonai.io.images import IMAGE_SUFFIXES, ImageFile, open_image_file
-from octmonai.io.images.arrays import WITH_VARIABLES, open_variable
 from octmonai.io.manifest import (
     MANIFEST,
     Case,
@@ -70,8 +69,7 @@ def images_under(folder: Path) -> list[Path]:
 
 def open_single(path: Path, variable: str = "intensity") -> ImageFile:
     """`variable` chooses among the arrays of a MATLAB or HDF5 file."""
-    named = path.suffix.lower() in WITH_VARIABLES
-    if len(series := open_variable(path, variable) if named else open_image_file(path)) != 1:
+    if len(series := open_image_file(path, variable)) != 1:
         raise InputError(f"{path} holds {len(series)} series. Save one with `octmonai convert`.")
     return series[0]
 

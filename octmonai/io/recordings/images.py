@@ -70,13 +70,17 @@ class Images(Scans):
 
 
 def open_images(
-    paths: Paths, series: int | None = None, eye_length_mm: float | None = None
+    paths: Paths,
+    series: int | None = None,
+    eye_length_mm: float | None = None,
+    variable: str | None = None,
 ) -> Images:
     """Open a file, several files or a folder. `series` counts from 1, where there are several.
 
     `eye_length_mm` replaces the standard eye's, in lateral sizes that are estimated from degrees.
+    `variable` chooses among the arrays of a MATLAB or HDF5 file, in place of `intensity`.
     """
-    found = find_series(paths)
+    found = find_series(paths, variable)
     series = 1 if series is None and len(found) == 1 else series
     if series is None or not 1 <= series <= len(found):
         listed = "; ".join(f"{n}: {describe_series(each)}" for n, each in enumerate(found[:20], 1))
@@ -101,10 +105,10 @@ def _of_eye(file: ImageFile, length_mm: float) -> ImageFile:
     return replace(file, metadata=file.metadata.changed(spacing_um=sizes, eye_length_mm=length_mm))
 
 
-def find_series(paths: Paths) -> list[Images]:
+def find_series(paths: Paths, variable: str | None = None) -> list[Images]:
     groups: dict[str | None, list[ImageFile]] = {}
     for path in without_other_dicom(find_files(paths, IMAGE_SUFFIXES)):
-        for file in open_image_file(path):
+        for file in open_image_file(path, variable):
             groups.setdefault(file.series and file.series[0], []).append(file)
     if not groups:
         raise InputError("no input is given. Name the images: --dataset_dir PATH in a bundle.")
