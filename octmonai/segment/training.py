@@ -1,5 +1,6 @@
 """What training a segmenter needs: its examples, its loss and its card."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from os import PathLike
 from typing import Any, NamedTuple
@@ -113,4 +114,7 @@ class LabelledExamples:
         )
 
     def card(self, network: dict[str, Any]) -> ModelCard:
-        return segmenter_card(network, describe_data(self.scans, self.split))
+        # Apart from the fingerprint, which finds the held-out images whatever their labels.
+        drawn = hashlib.sha256(b"".join(rows.tobytes() for _, _, rows in self.scans.bscans))
+        data = describe_data(self.scans, self.split) | {"labels": drawn.hexdigest()[:12]}
+        return segmenter_card(network, data)

@@ -34,6 +34,7 @@ _FREE = (
     "scanner",
     "background",
     "reference",
+    "truth",
     "weights",
     "device",
     "bundle_root",

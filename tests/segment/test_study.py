@@ -1,14 +1,18 @@
 import csv
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
-from octmonai import reconstruct
+from octmonai import InputError, reconstruct
+from octmonai.bundle import run_bundle
 from octmonai.io.images.file import ImageFile
 from octmonai.io.metadata import ImageMetadata
 from octmonai.io.recordings import Images
 from octmonai.io.recordings.images import open_images
+from octmonai.locations import SEGMENTATION, config_files
 from octmonai.segment.files import drawn_for
 from octmonai.segment.measures import measure
 from octmonai.segment.model import Layers, SegmenterModel
@@ -115,3 +119,25 @@ def test_drawn_bscans_are_measured_where_the_segmenter_finds_no_retina(cli, tmp_
     given = ["--boundaries", tmp_path / "drawn.csv", "--out", tmp_path / "out"]
     cli("segment", tmp_path / "a.npy", *given)
     assert table(tmp_path / "out/thickness.csv")[0]["mean"] == "50.0"
+
+
+def test_a_run_on_labels_that_were_since_corrected_is_not_resumed(labelled, tmp_path):
+    labels = shutil.copytree(labelled / "labels", tmp_path / "labels")
+
+    def train():
+        run_bundle(
+            config_files(SEGMENTATION, "train"),
+            dataset_dir=labelled / "images",
+            truth=labels,
+            output_dir=tmp_path / "run",
+            epochs=1,
+            epoch_length=1,
+            **{"network_def::retina": [8, 8], "network_def::choroid": [8, 8]},
+        )
+
+    train()
+    train()
+    drawn = np.asarray(Image.open(labels / "s0/a.png"))
+    Image.fromarray(np.roll(drawn, 1, axis=0)).save(labels / "s0/a.png")
+    with pytest.raises(InputError, match="differs in data"):
+        train()
