@@ -146,12 +146,18 @@ def _write_configs(folder: Path, model: Model) -> None:
         (folder / file.relative_to(source)).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / file.relative_to(source))
 
-    network = {"_target_": NETWORKS.get(card.network, card.network)} | card.arguments
-    line = (
-        "network_def: " + yaml.safe_dump(network, default_flow_style=True, width=math.inf).strip()
-    )
+    def definition(match: re.Match[str]) -> str:
+        name, stated = match.groups()
+        target = NETWORKS.get(card.network, card.network)
+        if name == "choroid_def":
+            if card.network != "segmenter":  # no other has a second network
+                return ""
+            target = yaml.safe_load(stated)["_target_"]
+        network = {"_target_": target} | card.arguments
+        return f"{name}: " + yaml.safe_dump(network, default_flow_style=True, width=math.inf)
+
     text = (configs / f"{model.inference_config}.yaml").read_text("utf-8")
-    text = re.sub(r"(?m)^network_def: .*$", lambda _: line, text)
+    text = re.sub(r"(?m)^(network_def|choroid_def): (.*)\n", definition, text)
     (configs / "inference.yaml").write_text(text, "utf-8")
     (configs / "inference.json").write_text(inference_json(configs / "inference.yaml"), "utf-8")
 

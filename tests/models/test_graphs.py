@@ -3,13 +3,14 @@ import json
 import numpy as np
 import pytest
 import torch
-from monai.bundle import ckpt_export, onnx_export
+from monai.bundle import ConfigParser, ckpt_export, onnx_export
 
 from octmonai import load_model
 from octmonai.locations import RESTORATION, SEGMENTATION, bundle_path
 from octmonai.models.card import ModelCard
-from octmonai.models.saving import save_model
+from octmonai.models.saving import save_bundle, save_model
 from octmonai.models.torch_networks import build_network
+from octmonai.segment.networks import ChoroidSegmenter, Segmenter
 
 onnxruntime = pytest.importorskip("onnxruntime")
 SMALL = {
@@ -105,3 +106,21 @@ def test_monais_own_exporters_work(folder, net_id, export, tmp_path):
     )
     image = torch.rand(1, example[0], 70, 53)
     assert np.abs(run(path, image) - network(image).numpy()).max() < 1e-3
+
+
+def test_choroid_def_fits_a_segmenter_of_other_widths(tmp_path):
+    widths = {"retina": [8, 8], "choroid": [8, 16]}
+    card = ModelCard(
+        method="segmenter",
+        kind="segmenter",
+        network="segmenter",
+        arguments=widths,
+        data={"bscans": 3, "split": "file"},
+        validation={"likelihood": -1.0},
+    )
+    weights = Segmenter(**widths).state_dict()
+    save_bundle(tmp_path, card, weights)
+    config = ConfigParser(ConfigParser.load_config_file(tmp_path / "configs/inference.yaml"))
+    network = config.get_parsed_content("choroid_def")
+    network.load_state_dict(weights)
+    assert isinstance(network, ChoroidSegmenter)
