@@ -11,6 +11,9 @@ from octmonai.evaluation.rendering import REPORT, encode, origin, write_report
 from octmonai.evaluation.summary import Row
 from octmonai.io.atomic import protect, staging
 from octmonai.io.overwriting import Kind
+from octmonai.io.recordings import Recording
+from octmonai.io.recordings.blanks import partners
+from octmonai.io.recordings.opening import open_blank
 from octmonai.io.tables import write_csv
 from octmonai.scanner import Scanner
 from octmonai.signal.calibrate.mirrors import CLEAR, isolate, without_source
@@ -38,9 +41,11 @@ def study_scanner(
     recording, blanks = open_mirrors(inputs, scanner, background)
     protect([*recording.inputs, *blanks], *(out / name for name in (*_TABLES, REPORT)))
     profile, fringes = recording.scanner, mirror_fringes(recording, blanks, True, runs=True)
+    subtracted = mirror_fringes(recording, (), True, runs=True) - fringes
     if fringes.any():
         fringes = without_source(fringes)
-        fringes = fringes[isolate(fringes).shares > CLEAR]
+        clear = isolate(fringes).shares > CLEAR
+        fringes, subtracted = fringes[clear], subtracted[clear]
     if not fringes.any():
         raise InputError(
             f"{recording} shows no lone mirror. Record one, and give single-arm recordings as "
@@ -52,8 +57,14 @@ def study_scanner(
         with naming_file(recording):
             axial_um = axial_um_from(depths, profile.samples, positions_mm)
     groups = sorted(by_position(depths, profile.samples), key=lambda group: depths[group[0]])
+    most_added = _most_added(recording, blanks)
+    floors = (_own_floor(fringes[at], subtracted[at], most_added, profile) for at in groups)
     rows, curves = zip(
-        *(_measure(fringes[group], profile, axial_um) for group in groups), strict=True
+        *(
+            _measure(fringes[at], floor, profile, axial_um)
+            for at, floor in zip(groups, floors, strict=True)
+        ),
+        strict=True,
     )
     totals = _totals(rows, profile, axial_um, attenuation_db)
     with staging(out, Kind("study of a scanner"), [REPORT]) as stage:
@@ -67,14 +78,36 @@ def study_scanner(
     return list(rows), totals
 
 
+def _most_added(recording: Recording, blanks: Sequence[Path]) -> float:
+    """The blanks' noise power as a share of a mirror's, if their A-lines are as noisy as its."""
+    alines = {path: sum(map(len, open_blank(path, recording.layout))) for path in blanks}
+    return sum(1 / min(alines[path] for path in kind) for kind in partners(None, blanks))
+
+
+def _own_floor(
+    fringes: np.ndarray, subtracted: np.ndarray, most_added: float, scanner: Scanner
+) -> float:
+    """The floor in dBFS, less the noise that came with the `subtracted` blanks.
+
+    The camera's pattern is in a mirror and in its blank, and both noises are in their difference,
+    so the three powers give the mirror's noise. A strong pattern makes that rough, hence the clip.
+    """
+    both, mirror, blank = (
+        10 ** (floor_beside(lines, scanner) / 10)
+        for lines in (fringes, fringes + subtracted, subtracted)
+    )
+    own = np.clip((both + mirror - blank) / 2, both / (1 + most_added), both)
+    return round(float(10 * np.log10(own)), 1)
+
+
 def _measure(
-    fringes: np.ndarray, scanner: Scanner, axial_um: float | None
+    fringes: np.ndarray, floor: float, scanner: Scanner, axial_um: float | None
 ) -> tuple[Row, np.ndarray]:
     """One position's row, and its point spread function as depths and dBFS."""
     found = peaks(fringes, scanner)
     depth, width, height = (float(np.median(own)) for own in found[:3])
     around = depth + found.offsets[(depth + found.offsets > scanner.samples // 64 + 2)]
-    fields, floor = fields_at(fringes, scanner, around), floor_beside(fringes, scanner)
+    fields = fields_at(fringes, scanner, around)
     curve = 10 * np.log10((np.abs(fields) ** 2).mean(axis=0) + 1e-20)
     row: Row = {"depth_bins": depth, "resolution_bins": width}
     if axial_um:

@@ -105,3 +105,16 @@ def test_a_depth_within_the_error_of_the_limit_is_not_chosen():
     ]
     assert fewest_bits(rows, {"psnr": 30})[0]["plain"] == 6
     assert fewest_bits(rows, {"psnr": 30}, margin=-1)[0]["plain"] == 5
+
+
+@pytest.mark.parametrize(("alines", "noise"), [(1, 4), (1, 1), (40, 4)])
+def test_a_blanks_own_noise_is_not_in_the_floor(cli, tmp_path, alines, noise):
+    source, rng = np.exp(-((U / 0.4) ** 2)), np.random.default_rng(1)
+    spectrum = 100 + 2500 * source + rng.normal(0, 4, 1024)  # with the camera's pattern
+    given = record(tmp_path, DEPTHS, spectrum, lambda _: 600 * source, 4, alines=1)
+    blank = spectrum + rng.normal(0, noise, (alines, 1024))
+    np.save(tmp_path / "blank.npy", blank.round().astype(np.uint16))
+    cli("study", "scanner", *given, "--background", tmp_path / "blank.npy", "--out", tmp_path / "o")
+    assert table(tmp_path / "o/summary.csv")[0]["noise_db"] == pytest.approx(
+        10 * np.log10(16.083 * 16 * np.log(2) / 1024 / 4096**2), abs=0.7
+    )
