@@ -44,10 +44,13 @@ def choose_scored(
     return fitted_on, scored, description
 
 
-def model_names(models: Sequence[Model]) -> list[str]:
-    """For a table: a trained model's folder, with its parent's if need be; or a shipped method."""
+def model_names(models: Sequence[Model], taken: Sequence[str] = ()) -> list[str]:
+    """For a table: a trained model's folder, with its parent's if need be; or a shipped method.
+
+    `taken` are the names of the table's other rows.
+    """
     folders = [model.folder.resolve() for model in models]
-    counts = Counter(folder.name for folder in folders)
+    counts = Counter([*taken, *(folder.name for folder in folders)])
     return [
         model.card.method
         if folder == bundle_path(model.bundle)

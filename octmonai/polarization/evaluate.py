@@ -50,7 +50,7 @@ def evaluate_synthesis(
     """Write `metrics.csv` (means), `scores.csv` (each square) and `report.html`."""
     folder, loaded = Path(output_dir), Synthesizers.load(models, device).models
     methods: dict[str, Method] = {}
-    for name, model in zip(model_names(loaded), loaded, strict=True):
+    for name, model in zip(model_names(loaded, [LOOKUP]), loaded, strict=True):
         if not set(model.card.contrasts) & set(data.contrasts):
             raise InputError(f"{data} has no {model.card.subject} for {model.folder}. Add it.")
         check_scale(model, data.levels, data)

@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -117,3 +118,10 @@ def test_more_air_above_the_tissue_changes_nothing(cohort, synthesizer):
     image = np.load(cohort / SUBJECT / "intensity.npy")[0].astype(np.float32)
     lower = synthesize(np.vstack([*[image[6:18]] * 25, image]), synthesizer)["retardation"][300:]
     assert np.abs(lower - synthesize(image, synthesizer)["retardation"]).mean() < 0.5
+
+
+def test_a_model_named_like_the_baseline_is_scored_beside_it(cli, cohort, synthesizer, tmp_path):
+    model = shutil.copytree(synthesizer, tmp_path / "runs/lookup")
+    cli("evaluate", "synthesis", cohort, "--model", model, "--out", tmp_path / "out")
+    with (tmp_path / "out/metrics.csv").open() as file:
+        assert {row["method"] for row in csv.DictReader(file)} == {"runs/lookup", "lookup"}
