@@ -23,8 +23,12 @@ def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | Non
     image = np.hstack(images)
     # The emptiest depths are partly so by chance: their medians scatter by 6.3 dB / sqrt(A-lines).
     floor = measure_noise_db(image[None]) + 1.28 * 6.3 / math.sqrt(image.shape[1])
-    visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
-    return _as_key(floor) if visible else None
+    return _as_key(floor) if is_visible(floor, scanner) else None
+
+
+def is_visible(floor_db: float, scanner: Scanner) -> bool:
+    """Whether a floor that was measured on these codes is the scanner's, not the quantiser's."""
+    return scanner.bits >= FULL_BITS or floor_db >= quantisation_db(scanner) + HARMLESS_DB
 
 
 def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from octmonai._kernels.fft import fast_size
-from octmonai.errors import InputError
+from octmonai.errors import InputError, suggestion
 from octmonai.io.atomic import staging
 from octmonai.io.boundaries import COLUMNS, boundary_rows
 from octmonai.io.overwriting import Kind
@@ -23,6 +23,7 @@ from octmonai.threads import overlapped
 FIELD_UM = 3000
 RETINA_LEVEL_DB = -35.0  # of the pigment epithelium, before any light is lost above it
 MAX_SAMPLES = 2**32
+_KINDS = ("retina", "nerve-head", "drusen", "fluid")
 _FILES = ("fringes.npy", "scanner.yaml", "boundaries.csv")
 
 
@@ -72,6 +73,10 @@ def simulate_eye(
     seed: int = 0,
 ) -> None:
     """Write `fringes.npy`, `scanner.yaml` and `boundaries.csv` (true depths, in pixel rows)."""
+    if kind not in _KINDS:
+        raise InputError(
+            f"there is no kind of eye called {kind!r}. {suggestion(str(kind), _KINDS)}"
+        )
     if samples < 768 or alines < 2 or bscans < 1 or bscans * alines * samples > MAX_SAMPLES:
         raise InputError(
             "an eye needs at least 768 samples, 2 A-lines and 1 B-scan, and at most "

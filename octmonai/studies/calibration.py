@@ -27,9 +27,8 @@ from octmonai.signal.calibrate.mirrors import (
 )
 from octmonai.signal.calibrate.point_spread import Peaks, axial_um_from, fields_at, peaks
 from octmonai.signal.calibrate.sharpness import calibrate_from_sharpness
-from octmonai.signal.noise import with_measured_floor
+from octmonai.signal.noise import is_visible, with_measured_floor
 from octmonai.signal.picking import evenly
-from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
 from octmonai.signal.reconstruction import FEW_ALINES
 
 _ALINES, _BSCANS = 192, 64
@@ -129,8 +128,7 @@ def _noise_db(
     if floor is not None or mirrors is None or blanks or not narrow:
         return floor
     floor = floor_beside(mirrors, scanner)
-    visible = scanner.bits >= FULL_BITS or floor >= quantisation_db(scanner) + HARMLESS_DB
-    return floor if visible else None
+    return floor if is_visible(floor, scanner) else None
 
 
 def mirror_fringes(

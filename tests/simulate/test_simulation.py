@@ -84,3 +84,8 @@ def test_a_simulation_never_replaces_a_real_recording(tmp_path):
     with pytest.raises(InputError, match="--overwrite"):
         simulate_eye(tmp_path, bscans=1)
     assert (tmp_path / "fringes.npy").read_text() == "precious"
+
+
+def test_an_unknown_kind_of_eye_is_refused(tmp_path):
+    with pytest.raises(InputError, match="Did you mean nerve-head"):
+        simulate_eye(tmp_path, "nerve_head", bscans=1, alines=8)
