@@ -103,7 +103,7 @@ def evaluate_denoising(
                 NOISY: case.frames[middle],
                 BLURRED: gaussian_filter(case.frames[middle], (2, 4)),
             }
-            for name, model in zip(model_names(loaded), loaded, strict=True):
+            for name, model in zip(model_names(loaded, [NOISY, BLURRED]), loaded, strict=True):
                 found[name] = denoise(case.frames[middle], model=model)
                 if len(case.frames) > 1:
                     found[f"{name}_with_neighbours"] = denoise(np.array(case.frames), model=model)[

@@ -114,7 +114,7 @@ def _entries(
     texture_seed: int | None,
 ) -> list[Entry]:
     scanner, entries = full.at_bits(bits), []
-    for model, name in zip(models, model_names(models), strict=True):
+    for model, name in zip(models, model_names(models, BASELINES), strict=True):
         if bits not in model.card.bits:
             continue
         with without_notes():
