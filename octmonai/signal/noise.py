@@ -13,6 +13,7 @@ from octmonai.signal.quantisation import FULL_BITS, HARMLESS_DB, quantisation_db
 
 EXAMPLES = 8  # evenly spread B-scans, which give one floor for the whole recording
 _FEWEST_FLIPPING = 8  # camera pixels of a blank whose codes change
+_LEAST_SHARE = 0.03  # of a blank's power that must be noise, for coarse codes to show how much
 
 
 def measure_floor(bscans: Iterable[np.ndarray], scanner: Scanner) -> float | None:
@@ -32,7 +33,7 @@ def is_visible(floor_db: float, scanner: Scanner) -> bool:
 
 
 def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:
-    """The floor of a B-scan without a sample, or None if too few of its codes ever change."""
+    """The floor of a B-scan without a sample, or None if its codes do not show it."""
     from octmonai.signal.code_power import power_on_slopes, power_to_db
     from octmonai.signal.van_vleck import true_spectrum
 
@@ -43,8 +44,11 @@ def floor_of_blank(codes: np.ndarray, scanner: Scanner) -> float | None:
         return measured if np.ptp(codes, axis=0).any() else None
     if np.count_nonzero(np.ptp(codes, axis=0)) < _FEWEST_FLIPPING:
         return None
-    # A source's drift and flicker move the codes too, but show at only a few depths.
-    share = np.quantile(true_spectrum(codes, scanner), 0.4).clip(0.03, 1)
+    # A source's drift and flicker move the codes too, but show at only a few depths. The more
+    # the other depths scatter, the less of the power can be put down to those.
+    low, usual = np.quantile(true_spectrum(codes, scanner), [0.16, 0.5])
+    if (share := min(usual + (usual - low) / 2, 1)) < _LEAST_SHARE:
+        return None
     return _as_key(power_to_db(share * power_on_slopes(codes, scanner), scanner))
 
 
