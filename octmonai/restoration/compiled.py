@@ -14,6 +14,7 @@ from octmonai._kernels.lanes import (
     scratch,
     store,
     transpose,
+    zeros,
 )
 from octmonai._kernels.unet import CompiledUNet
 from octmonai.restoration.empty_space import SEAM, busy_rows, strip_columns
@@ -43,8 +44,8 @@ class CompiledRestorer:
 
     def _head_by_row(self, blocks: np.ndarray) -> np.ndarray:
         """The head's map as one column: its mean across a strip of the B-scan."""
-        means = self.body(blocks[:, strip_columns(blocks.shape[1])]).mean(axis=2).T
-        return np.pad(window_mean(means, (5, 1)), ((0, 0), (0, -means.shape[1] % LANES)))[:, None]
+        strip = blocks.take(strip_columns(blocks.shape[1]), axis=1)
+        return window_mean(self.body(strip, _row_means), (5, 1))[:, None]
 
 
 class CompiledImageRestorer:
@@ -53,6 +54,18 @@ class CompiledImageRestorer:
 
     def __call__(self, picture: np.ndarray) -> np.ndarray:
         return picture + self.body.on_pixels(4 * picture - 2) / 4
+
+
+@kernel
+def _row_means(head: np.ndarray) -> np.ndarray:
+    rows, columns, _ = head.shape
+    means = np.empty((rows, LANES), np.float32)
+    for row in range(rows):
+        total = zeros()
+        for column in range(columns):
+            total = total + load(head, (row * columns + column) * LANES)
+        store(means, row * LANES, total / columns)
+    return means
 
 
 @kernel

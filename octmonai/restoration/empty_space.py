@@ -9,6 +9,7 @@ from octmonai.signal.smoothing import window_mean
 SEAM = 16  # rows of blocks, over which the whole estimate gives way to that of the strip
 _MARGIN = 44  # rows of blocks below the last that shows anything, the seam among them
 _GROUP = 4  # neighbouring columns of blocks, so that the strip's speckle keeps its size
+_STRIP_COST = 1.35  # of a column, against one of a whole B-scan
 # Windows of blocks, and by how much noise alone hardly ever raises the mean evidence in one.
 _PATCHES = {(1, 2): 0.85, (3, 4): 0.3, (6, 12): 0.14}
 _FAINTEST = 0.25  # the excess of a whole row, as a share of the evidence of the emptiest
@@ -23,7 +24,7 @@ def busy_rows(blocks: np.ndarray) -> int:
     """How many rows of evidence (row, column, channel) to look at whole. That is all of them,
     unless the strip would save time."""
     rows, columns, _ = blocks.shape
-    most = rows * (0.92 - len(strip_columns(columns)) / columns)
+    most = rows * (0.95 - _STRIP_COST * len(strip_columns(columns)) / columns)
     if most <= _MARGIN:
         return rows
     evidence = _mean_detection(blocks)

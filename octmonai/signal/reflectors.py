@@ -35,7 +35,7 @@ _MOST_NOISE = 3  # a power beyond so many times the B-scan's noise is not taken 
 def keep_faint_reflectors(output: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     """The restorer's `output` (2, depth, aline) for this `evidence`, changed in place if it is
     contiguous float32."""
-    output = np.require(output, np.float32, "CW")
+    output = np.require(output, np.float32, ["C", "W"])
     blocks = np.ascontiguousarray(evidence.transpose(1, 2, 0), np.float32)
     if output.shape[1:] != (2 * len(blocks), 2 * blocks.shape[1]):
         raise ValueError(f"an output of shape {output.shape} is not from this evidence")
