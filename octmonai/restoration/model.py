@@ -185,7 +185,10 @@ class RestorerModel(FringeModel):
         self, codes: np.ndarray, scanner: Scanner, texture_seed: int | None
     ) -> Restored:
         features, noise_db, trust = gather_evidence(codes, scanner)
-        output = keep_faint_reflectors(self.predict(features), features) if trust.any() else None
+        output = self.predict(features) if trust.any() else None
+        # A stored model keeps giving its own numbers, and those of 0.1 had no shading.
+        if output is not None and not self.card.octmonai_version.startswith("0.1."):
+            output = keep_faint_reflectors(output, features)
         if output is not None and trust.min() == 1 and texture_seed is None:
             return Restored(*own_estimate(output, len(codes), noise_db, scanner))
         plain = reconstruct_bscan(codes, scanner)
