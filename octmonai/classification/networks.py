@@ -87,8 +87,10 @@ def load_imagenet(network: Classifier, weights: str | PathLike[str] | None = Non
 
 def _download() -> str:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the library is imported
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    if isinstance(cached := try_to_load_from_cache(REPOSITORY, "model.safetensors"), str):
+        return cached  # the hub need not be asked again
     try:
         return hf_hub_download(REPOSITORY, "model.safetensors")
     except Exception as error:
