@@ -131,6 +131,7 @@ def test_without_the_weights_it_says_how_to_get_them(refused, stripes, tmp_path,
         raise ConnectionError
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
     given = ["train", "classification", stripes, "--out", tmp_path / "run"]
     assert re.search("huggingface.co/timm/resnet18.a1_in1k.*--weights", refused(*given))
     torch.save({}, tmp_path / "resnet.pth")
