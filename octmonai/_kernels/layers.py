@@ -126,7 +126,7 @@ def fill_pixels(image: np.ndarray, x: np.ndarray) -> None:
 def convolve(
     x: np.ndarray, peak: float, layer: Layer, y: np.ndarray, work: np.ndarray, part: int, parts: int
 ) -> float:
-    """Fill one of so many parts of `y`, and return its peak. `x` has no value beyond `peak`."""
+    """Fill part `part` of `parts` of `y`, and return its peak. `x` has no value beyond `peak`."""
     _, pairs, width, _ = layer.weights.shape
     count, across = layer.size**2, -(-y.shape[1] // TILE)
     tiles = -(-len(y) // TILE) * across

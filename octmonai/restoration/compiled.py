@@ -22,6 +22,8 @@ from octmonai.signal.evidence import CHANNELS, EXCESS
 from octmonai.signal.smoothing import window_mean
 
 WIDTHS = (32, 48, 64, 96, 96)
+# The whole estimate's weight in each row of the seam. Its last rows, beside the cut, have none.
+_CROSSFADE = np.linspace(1.3, -0.3, 2 * SEAM).clip(0, 1)[:, None]
 
 
 class CompiledRestorer:
@@ -39,7 +41,7 @@ class CompiledRestorer:
             seam = result[:, 2 * (end - SEAM) : 2 * end]
             whole = seam.copy()
             _estimate(self._head_by_row(blocks)[end - SEAM :], blocks, end - SEAM, result)
-            seam += (whole - seam) * np.linspace(1.3, -0.3, 2 * SEAM).clip(0, 1)[:, None]
+            seam += (whole - seam) * _CROSSFADE
         return result
 
     def _head_by_row(self, blocks: np.ndarray) -> np.ndarray:
@@ -71,14 +73,14 @@ def _row_means(head: np.ndarray) -> np.ndarray:
 @kernel
 def _estimate(head: np.ndarray, evidence: np.ndarray, top: int, result: np.ndarray) -> None:
     """Fill `result` for the rows of blocks from `top`. A `head` of one column serves for all."""
-    (rows, wide, _), (_, columns, channels) = head.shape, evidence.shape
+    (rows, head_columns, _), (_, columns, channels) = head.shape, evidence.shape
     block, said, seen = scratch(LANES), scratch(LANES), scratch(LANES)
     excess = 4 * evidence[0, 0, EXCESS] - 2
     for row in range(top, top + rows):
         for first in range(0, columns, LANES):
             # Turned, so that each lane holds one of 16 neighbouring blocks.
             for lane in range(LANES):
-                at = (row - top) * wide + min(first + lane, wide - 1)
+                at = (row - top) * head_columns + min(first + lane, head_columns - 1)
                 store(block, lane * LANES, load(head, at * LANES))
                 at = row * columns + min(first + lane, columns - 1)
                 store(seen, lane * LANES, load(evidence, at * channels))

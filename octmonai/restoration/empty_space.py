@@ -10,6 +10,7 @@ SEAM = 16  # rows of blocks, over which the whole estimate gives way to that of 
 _MARGIN = 44  # rows of blocks below the last that shows anything, the seam among them
 _GROUP = 4  # neighbouring columns of blocks, so that the strip's speckle keeps its size
 _STRIP_COST = 1.35  # of a column, against one of a whole B-scan
+_WORTHWHILE = 0.95  # the largest share of the whole B-scan's time at which to use the strip
 # Windows of blocks, and by how much noise alone hardly ever raises the mean evidence in one.
 _PATCHES = {(1, 2): 0.85, (3, 4): 0.3, (6, 12): 0.14}
 _FAINTEST = 0.25  # the excess of a whole row, as a share of the evidence of the emptiest
@@ -21,10 +22,10 @@ def strip_columns(columns: int) -> np.ndarray:
 
 
 def busy_rows(blocks: np.ndarray) -> int:
-    """How many rows of evidence (row, column, channel) to look at whole. That is all of them,
-    unless the strip would save time."""
+    """How many rows of evidence (row, column, channel) the network must see at full width. That
+    is all of them, unless the strip would save time."""
     rows, columns, _ = blocks.shape
-    most = rows * (0.95 - _STRIP_COST * len(strip_columns(columns)) / columns)
+    most = rows * (_WORTHWHILE - _STRIP_COST * len(strip_columns(columns)) / columns)
     if most <= _MARGIN:
         return rows
     evidence = _mean_detection(blocks)
